@@ -109,6 +109,7 @@ const sites = () => [
     "{{site}} {{pool}} ready": `max by (site, pool) (${series("operator_ready_workers", SITE)})`,
   }),
   graph("Demand", "none", "The cores that groups take, by where they run. `none` has found no worker.", { "{{kind}} at {{at}}": once("demand_cores", "kind, at") }),
+  graph("Wait for a worker", "s", "From a group's first request until it is given one, at any site.", spread("demand_wait_seconds")),
   graph("Late steps", "percentunit", "The share of steps that a screen had to wait for.", { "{{site}} {{kind}}": worst("site_late_ratio") }),
   graph("Leases and connections", "short", "For `peers`, the connections are the peers themselves.", {
     "{{site}} leases": once("site_leases", "site", SITE),

@@ -1,20 +1,23 @@
-//! Gauges of demand: where groups run, and which sites they would prefer. Every replica exports them all.
+//! Demand: where groups run, which sites they would prefer, and how long they wait for a worker. Every replica exports them all.
 
 use std::{collections::BTreeMap, time::Instant};
 
 use fogline_platform::{DynamicGaugeVec, Metrics};
 use fogline_policy::demand::DemandTracker;
 use fogline_protocol::{GroupKind, bus::Demands};
+use prometheus::Histogram;
 
 /// A cohort is the groups of one kind that run at the same site and rank the sites alike. Games report their own round
 /// trips, so they could make up many rankings. Only the biggest cohorts are exported.
 const MAX_COHORTS: usize = 2_000;
+const WAIT_SECONDS: &[f64] = &[0.1, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0];
 
 #[derive(Debug)]
 pub(crate) struct DemandMetrics {
     tracker: DemandTracker,
     cohorts: DynamicGaugeVec<3, 3>,
     round_trips: DynamicGaugeVec<4, 1>,
+    waits: Histogram,
 }
 
 impl DemandMetrics {
@@ -25,14 +28,25 @@ impl DemandMetrics {
             ("demand_fps_ratio", "The mean FPS of their games, over its target"),
         ];
         let round_trips = [("demand_rtt_seconds", "Their mean round trip to each `site` of those")];
+        let waits = "How long groups asked for a worker before they were given one";
         Self {
+            waits: metrics.histogram("demand_wait_seconds", waits, WAIT_SECONDS),
             tracker: DemandTracker::default(),
             cohorts: DynamicGaugeVec::new(metrics, ["kind", "at", "sites"], cohorts),
             round_trips: DynamicGaugeVec::new(metrics, ["kind", "at", "sites", "site"], round_trips),
         }
     }
 
-    pub(crate) fn record(&mut self, now: Instant, Demands { demands }: Demands) {
+    pub(crate) fn on_asked(&mut self, now: Instant, Demands { demands }: Demands) {
+        for demand in demands.into_iter().filter(|demand| !demand.session.is_empty()) {
+            if let Some(wait) = self.tracker.record(now, demand) {
+                self.waits.observe(wait.as_secs_f64());
+            }
+        }
+    }
+
+    /// A group that is first seen in a review had its worker already, so its wait is not known.
+    pub(crate) fn on_reviewed(&mut self, now: Instant, Demands { demands }: Demands) {
         for demand in demands.into_iter().filter(|demand| !demand.session.is_empty()) {
             self.tracker.record(now, demand);
         }

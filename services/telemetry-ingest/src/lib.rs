@@ -73,8 +73,8 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                     benefit.on_game(game);
                 }
             }
-            (demands, _) = asked.next() => demand.record(Instant::now(), demands),
-            (demands, _) = reviewed.next() => demand.record(Instant::now(), demands),
+            (demands, _) = asked.next() => demand.on_asked(Instant::now(), demands),
+            (demands, _) = reviewed.next() => demand.on_reviewed(Instant::now(), demands),
             (batch, _) = reports.next::<TelemetryBatch>() => {
                 let mut accepted = Vec::new();
                 for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {

@@ -28,26 +28,43 @@ pub struct Cohort {
     pub fps_ratio: f32,
 }
 
+#[derive(Debug)]
+struct Tracked {
+    demand: Demand,
+    expiry: Instant,
+    /// When it was first seen with no worker, if it has had none since.
+    waiting_since: Option<Instant>,
+}
+
 /// The latest demand of each group, whichever decision engine it came from.
 #[derive(Debug, Default)]
 pub struct DemandTracker {
-    /// Each demand with its expiry, by session and group.
-    by_group: FxHashMap<(String, String), (Instant, Demand)>,
+    /// By session and group.
+    by_group: FxHashMap<(String, String), Tracked>,
 }
 
 impl DemandTracker {
-    pub fn record(&mut self, now: Instant, mut demand: Demand) {
+    /// Returns how long the group has waited, if it has a worker now and had none before.
+    pub fn record(&mut self, now: Instant, mut demand: Demand) -> Option<Duration> {
         let key = (std::mem::take(&mut demand.session), std::mem::take(&mut demand.group));
-        let expiry = now + if demand.at.is_empty() { UNMET_TTL } else { MET_TTL };
+        let last = self.by_group.get(&key).filter(|last| now < last.expiry);
+        let since = last.map_or(Some(now), |last| last.waiting_since);
+        let (ttl, waiting_since, wait) = if demand.at.is_empty() {
+            (UNMET_TTL, since.or(Some(now)), None)
+        } else {
+            (MET_TTL, None, since.map(|since| now - since))
+        };
         if self.by_group.len() < MAX_GROUPS || self.by_group.contains_key(&key) {
-            self.by_group.insert(key, (expiry, demand));
+            self.by_group.insert(key, Tracked { demand, expiry: now + ttl, waiting_since });
         }
+        wait
     }
 
     pub fn cohorts(&mut self, now: Instant) -> Vec<Cohort> {
-        self.by_group.retain(|_, (expiry, _)| now < *expiry);
+        self.by_group.retain(|_, tracked| now < tracked.expiry);
         let mut cohorts = BTreeMap::new();
-        for (_, Demand { kind, at, sites, cores, fps_ratio, .. }) in self.by_group.values() {
+        for tracked in self.by_group.values() {
+            let Demand { kind, at, sites, cores, fps_ratio, .. } = &tracked.demand;
             let names: Vec<_> = sites.iter().map(|reach| &reach.site).collect();
             let sum = cohorts.entry((kind, at, names)).or_insert_with(|| Cohort {
                 kind: kind.clone(),
@@ -95,5 +112,24 @@ mod tests {
         assert_eq!(after(2), [(String::new(), 0.5, 30.0), ("hub".into(), 0.25, 9.0)]);
         assert_eq!(after(4), [("hub".into(), 0.25, 9.0)]);
         assert_eq!(after(8), []);
+    }
+
+    #[test]
+    fn a_wait_runs_from_a_groups_first_refusal_to_its_worker() {
+        let mut tracker = DemandTracker::default();
+        let start = Instant::now();
+        for (second, at, wait) in [
+            (0, "hub", Some(0)),
+            (1, "paris", None),
+            (2, "", None),
+            (4, "", None),
+            (6, "hub", Some(4)),
+            (7, "", None),
+            // It gave up asking in between.
+            (20, "hub", Some(0)),
+        ] {
+            let waited = tracker.record(start + Duration::from_secs(second), demand("a", at, 9.0));
+            assert_eq!(waited, wait.map(Duration::from_secs), "at {second} s");
+        }
     }
 }

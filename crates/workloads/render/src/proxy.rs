@@ -156,7 +156,8 @@ impl ViewedScene {
             .map(|site| fogline_protocol::one_line(site))
             .collect();
         let is_silent = self.world.is_none() && !self.groups.iter().any(|group| group.is_heard(now));
-        let status = StreamStatus { is_live, is_silent, focus: self.focus.clone(), sites, ..StreamStatus::default() };
+        let status =
+            StreamStatus { is_live, is_silent, focus: self.focus.clone(), sites, ..StreamStatus::default() };
         streamer.frame(now, &objects, status, |packet| emit(Endpoint::Owner, packet));
         Ok(())
     }
