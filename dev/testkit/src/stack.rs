@@ -72,9 +72,9 @@ impl Stack {
     }
 
     /// Starts `fogline dev` with a render worker and worlds.
-    pub fn render(program: &Path) -> io::Result<Self> {
+    pub fn render(program: &Path, flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
-        stack.add("dev", "dev", &["--enable-render", "--enable-worlds"])?;
+        stack.add("dev", "dev", &[&["--enable-render", "--enable-worlds"], flags].concat())?;
         stack.wait_for_workers(3).map(|()| stack)
     }
 

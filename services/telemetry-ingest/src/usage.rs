@@ -223,7 +223,8 @@ mod tests {
                     replica.on_site_status(at(second), &status);
                 }
             }
-            for replica in &mut replicas {
+            for (replica, _) in replicas.iter_mut().zip(lives).filter(|(_, (_, gap))| !gap.contains(&second))
+            {
                 said.iter().for_each(|seniority| replica.on_seniority(seniority));
             }
         }

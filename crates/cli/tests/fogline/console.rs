@@ -148,7 +148,7 @@ fn in_chromium_a_3d_link_works_in_a_new_tab_and_a_thin_client_gives_up_on_a_game
     let keys = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(keys.path(), r#"{"default": {"read-only": ["reader"]}}"#).unwrap();
     let mut stack =
-        dev(&["--enable-render", "--enable-worlds", &format!("--games={}", keys.path().display())]);
+        Stack::render(crate::program(), &[&format!("--games={}", keys.path().display())]).unwrap();
     let url = stack.url();
     stack
         .spawn(

@@ -84,9 +84,11 @@ fn a_sessions_records_give_the_same_answers() {
         client.args(["-u", &redis, "-x", command, key]).stdin(file.reopen().unwrap());
         assert!(client.output().unwrap().status.success());
     }
-    let recorded = &recorded_answers()["session"];
+    let mut recorded = recorded_answers()["session"].take();
+    // The report is more than a minute old by now.
+    recorded["last_report"] = recorded["report"].take();
     let url = format!("{}/v1/sessions/{}", stack.url(), recorded["session"].as_str().unwrap());
-    assert_holds(&call("GET", &url, Some(KEY), "").1, recorded);
+    assert_holds(&call("GET", &url, Some(KEY), "").1, &recorded);
     let history = call("GET", &format!("{url}/history"), Some(KEY), "").1;
     let moves =
         history["moments"].as_array().unwrap().iter().flat_map(|moment| moment["moves"].as_array().unwrap());

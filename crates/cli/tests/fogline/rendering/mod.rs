@@ -52,7 +52,7 @@ fn pass(server: &mut Player, group: fogline_sdk::GroupId) -> String {
 fn the_picture_is_that_of_locally_built_instructions_on_either_transport_and_at_5_percent_loss() {
     let (Some(chromium), Some(level)) = (chromium(), test_data("levels/dungeon.obj")) else { return };
     let (stack, render_scene) = (
-        Stack::render(program()).unwrap(),
+        Stack::render(program(), &[]).unwrap(),
         RenderScene::new(Level::from_obj(level.as_bytes()).unwrap(), 1_000, 1).unwrap(),
     );
     let mut server = Player::new(stack.access(), Pin::Local);
@@ -127,7 +127,7 @@ fn a_group_stays_on_screen_as_it_moves_and_as_its_gateway_and_proxy_are_killed()
 #[test]
 fn a_page_outlives_a_reload_a_silent_connection_and_a_group_that_has_gone() {
     let Some(chromium) = chromium() else { return };
-    let stack = Stack::render(program()).unwrap();
+    let stack = Stack::render(program(), &[]).unwrap();
     let [(mut server, shown), (quitter, gone)] = [(); 2].map(|()| {
         let mut server = Player::new(stack.access(), Pin::Local);
         let group =
