@@ -5,11 +5,13 @@
 
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
+use serde_json::Value;
 
 use crate::cluster::Cluster;
 
 /// The annotation in which the chart repeats the ports that it means the Service to have.
 const MEANT_PORTS: &str = "fogline.dev/ports";
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The ports that a Service should have, if it has others.
 fn mended_ports(service: &Service) -> Option<Vec<ServicePort>> {
@@ -24,12 +26,26 @@ fn mended_ports(service: &Service) -> Option<Vec<ServicePort>> {
     (meant != *ports).then_some(meant)
 }
 
+/// Client-side apply's record of the Service without TCP's port, if it has that port. A later apply that has only UDP
+/// would otherwise remove both by their number, and be refused.
+fn last_applied_without_tcp(service: &Service) -> Option<String> {
+    let mut last: Value = serde_json::from_str(service.annotations().get(LAST_APPLIED)?).ok()?;
+    let ports = last.pointer_mut("/spec/ports")?.as_array_mut().filter(|ports| ports.len() > 1)?;
+    ports.truncate(1);
+    Some(last.to_string())
+}
+
 pub(crate) async fn mend(cluster: &Cluster) {
     let Some(service) = cluster.services.get(&cluster.settings().name_of("gateway-public")) else { return };
+    let mut mended = Service::clone(&service);
     if let Some(ports) = mended_ports(&service) {
         tracing::info!("putting the public Service's ports back in step");
-        let mut service = Service::clone(&service);
-        service.spec.get_or_insert_default().ports = Some(ports);
-        cluster.log_error("mend the public Service", cluster.services.replace_unowned(&service).await);
+        mended.spec.get_or_insert_default().ports = Some(ports);
+    }
+    if let Some(last_applied) = last_applied_without_tcp(&service) {
+        mended.annotations_mut().insert(LAST_APPLIED.into(), last_applied);
+    }
+    if mended != *service {
+        cluster.log_error("mend the public Service", cluster.services.replace_unowned(&mended).await);
     }
 }

@@ -10,7 +10,20 @@ Its ports are repeated in an annotation, from which the operator mends them if a
 {{- $_ := set $port "port" (int $service.port) -}}
 {{- if and $service.nodePort (ne $service.type "ClusterIP") }}{{ $_ := set $port "nodePort" (int $service.nodePort) }}{{ end -}}
 {{- end -}}
-{{- $annotations := eq (index . 1) "gateway-public" | ternary (dict "fogline.dev/ports" (toJson $ports)) dict -}}
+{{- $annotations := dict -}}
+{{- if eq (index . 1) "gateway-public" -}}
+{{- $annotations = dict "fogline.dev/ports" (toJson $ports) -}}
+{{- /*
+A client-side patch removes TCP's port by its number, which takes UDP's with it and is refused. So for that one upgrade, UDP
+gets another number, and the operator gives it its own back.
+*/ -}}
+{{- $live := lookup "v1" "Service" $.Release.Namespace (printf "%s-gateway-public" (include "fogline.name" $)) -}}
+{{- $isServerSide := false -}}
+{{- range dig "metadata" "managedFields" list $live }}{{ $isServerSide = or $isServerSide (eq .operation "Apply") }}{{ end -}}
+{{- if and (lt (len $ports) (dig "spec" "ports" list $live | len)) (not $isServerSide) -}}
+{{- $_ := set (first $ports) "port" (mod $service.port 65535 | add1) -}}
+{{- end -}}
+{{- end -}}
 apiVersion: v1
 kind: Service
 {{ include "fogline.metadata" (slice . 0 3) }}

@@ -39,14 +39,8 @@ spec:
     - {name: quic, port: 7700, targetPort: quic, protocol: UDP}
 ---
 {{- $websocket := dict "name" "websocket" "targetPort" "websocket" "protocol" "TCP" }}
-{{- $ports := list (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") $websocket }}
-{{- if or $isSplit (not .Values.gateway.websocket) }}
-{{- /*
-Helm 3 removes TCP's port by its number, which takes UDP's with it. This port differs from that one in its name and target,
-so the same patch adds it back, and the Service is never left with none.
-*/}}
-{{- $ports = list (dict "name" "udp" "targetPort" 7706 "protocol" "UDP") }}
-{{- end }}
+{{- $ports := list (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") }}
+{{- if and .Values.gateway.websocket (not $isSplit) }}{{ $ports = append $ports $websocket }}{{ end }}
 {{ include "fogline.publicService" (list . "gateway-public" "gateway" $ports .Values.gateway.service) }}
 {{- $addresses := list .Values.gateway.publicAddress ($isSplit | ternary .Values.gateway.websocketService.publicAddress "") }}
 {{- include "fogline.certificate" (list . "gateway-public" "gateway" $addresses .Values.gateway) }}

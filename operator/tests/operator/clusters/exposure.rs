@@ -58,7 +58,7 @@ pub fn both_transports_work_after_each_change(rig: &Rig, tool: &str) {
 
 pub fn the_api_server_takes_each_platforms_values(rig: &Rig) {
     let script = "for values in charts/fogline/platforms/*.yaml; do
-        helm template fogline charts/fogline --values $values --set gateway.ingress.host=api.example.com,worlds.enabled=true |
+        helm template fogline charts/fogline --no-hooks --values $values --set gateway.ingress.host=api.example.com,worlds.enabled=true |
             kubectl --context hub apply --dry-run=server --validate=strict --filename -
     done";
     assert_eq!(rig.on("hub", script).matches("horizontalpodautoscaler").count(), 4);

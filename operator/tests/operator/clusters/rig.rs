@@ -171,7 +171,14 @@ impl Rig {
                 k expose deployment fogline-gateway --name tests-api --type NodePort --port 7700 >/dev/null
             k get nodes --output 'jsonpath={.items[0].status.addresses[?(@.type=="InternalIP")].address}:'
             k get service tests-api --output 'jsonpath={.spec.ports[0].nodePort}'"#;
-        self.on("hub", find)
+        let address = self.on("hub", find);
+        // A new node port is refused until kube-proxy has heard of it.
+        let socket = address.replace(':', "/");
+        self.on(
+            "hub",
+            &format!("for _ in {{1..40}}; do (: <>/dev/tcp/{socket}) 2>/dev/null && break; sleep 0.25; done"),
+        );
+        address
     }
 
     /// Upgrades a node's release to the chart in the repository, with more flags.
