@@ -157,7 +157,8 @@ accounts {
 }
 leafnodes {
   port: 7422
-  no_advertise: true
+  # An edge must not learn a pod's address, but one before NATS 2.15 hangs up on a hub that names none. This one is refused at once.
+  advertise: "127.0.0.1:1"
   tls {cert_file: "/etc/nats/{{ last . }}.crt", key_file: "/etc/nats/{{ last . }}.key", timeout: 5}
 }
 {{- else }}
