@@ -7,6 +7,7 @@ use std::{
 };
 
 use fogline_policy::scaling::fleet::FleetMember;
+use futures_util::future::join_all;
 use k8s_openapi::{
     api::{
         core::v1::Pod,
@@ -17,7 +18,10 @@ use k8s_openapi::{
 use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::json;
 
-use super::pods::{self, POOL};
+use super::{
+    MAX_WRITES,
+    pods::{self, POOL},
+};
 use crate::{cluster::Cluster, plan::Plan};
 
 /// The label of a worker that has groups.
@@ -31,15 +35,23 @@ fn is_marked_busy(pod: &Pod) -> bool {
 
 /// Marks each worker as busy or idle, for its budget and for node autoscalers. One that is silent keeps its mark.
 pub(super) async fn mark(cluster: &Cluster, pods: &[Arc<Pod>], members: &[FleetMember]) {
+    let mut changes = Vec::new();
     for (pod, member) in pods.iter().zip(members) {
         let Some(is_busy) = member.load.map(|load| load.groups > 0) else { continue };
         let is_safe = (!is_busy).to_string();
         if is_marked_busy(pod) != is_busy || pod.annotations().get(SAFE_TO_EVICT) != Some(&is_safe) {
-            let flag = is_busy.then_some("true");
-            let metadata = json!({ "labels": { BUSY: flag }, "annotations": { SAFE_TO_EVICT: is_safe, DO_NOT_DISRUPT: flag } });
-            cluster.log_error("mark a worker", cluster.pods.patch_metadata(&member.name, metadata).await);
+            changes.push((is_busy, &member.name));
         }
     }
+    // A busy worker that lacks its mark could be evicted, so those go first.
+    changes.sort_by_key(|(is_busy, _)| !is_busy);
+    let patches = changes.into_iter().take(MAX_WRITES).map(|(is_busy, name)| async move {
+        let flag = is_busy.then_some("true");
+        let is_safe = (!is_busy).to_string();
+        let metadata = json!({ "labels": { BUSY: flag }, "annotations": { SAFE_TO_EVICT: is_safe, DO_NOT_DISRUPT: flag } });
+        cluster.log_error("mark a worker", cluster.pods.patch_metadata(name, metadata).await);
+    });
+    join_all(patches).await;
 }
 
 /// Gives each pool a budget over its busy workers. Bare pods can only have a budget of a fixed number.

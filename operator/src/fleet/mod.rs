@@ -38,7 +38,9 @@ use crate::{
     resources::DEFAULT_DRAIN_SECONDS,
 };
 
-const MAX_CREATED_AT_ONCE: usize = 32;
+/// The most pods that one step creates, marks, retires or deletes, each. The rest wait for later steps, so that a pool
+/// of thousands does not hold up the operator's other work.
+const MAX_WRITES: usize = 32;
 const MAX_RECONCILE_GAP: Duration = Duration::from_secs(5);
 const REFUSAL_BACKOFF: Duration = Duration::from_secs(5);
 
@@ -245,7 +247,7 @@ impl Fleet {
         let revision = revision(pod)?;
         self.refusals.retain(|_, (then, _)| then.elapsed() < REFUSAL_BACKOFF);
         if count > 0 && !self.refusals.contains_key(revision) {
-            let count = count.min(MAX_CREATED_AT_ONCE);
+            let count = count.min(MAX_WRITES);
             let created: kube::Result<Vec<()>> =
                 join_all((0..count).map(|_| cluster.pods.create(pod))).await.into_iter().collect();
             match &created {
@@ -265,14 +267,17 @@ async fn retire_and_delete(cluster: &Cluster, actions: &FleetActions) {
     for (pods, value, verb) in
         [(&actions.retire, now, "retiring"), (&actions.reinstate, Value::Null, "keeping")]
     {
-        for pod in pods {
+        let value = &value;
+        let annotations = pods.iter().take(MAX_WRITES).map(|pod| async move {
             tracing::info!(pod, "{verb} a worker");
             cluster
                 .log_error("annotate a worker", cluster.pods.annotate(pod, RETIRED_AT, value.clone()).await);
-        }
+        });
+        join_all(annotations).await;
     }
-    for pod in &actions.delete {
+    let deletions = actions.delete.iter().take(MAX_WRITES).map(|pod| async move {
         tracing::info!(pod, "deleting a worker");
         cluster.log_error("delete a worker", cluster.pods.delete(pod).await);
-    }
+    });
+    join_all(deletions).await;
 }

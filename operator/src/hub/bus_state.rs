@@ -26,7 +26,7 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Default)]
 pub(super) struct BusState {
-    gateways: TtlMap<SiteStatus>,
+    gateways: TtlMap<Arc<SiteStatus>>,
     progress: BTreeMap<String, (Instant, Progress)>,
     demand_tracker: DemandTracker,
 }
@@ -34,7 +34,7 @@ pub(super) struct BusState {
 /// A copy of what is still fresh in the [`BusState`]. Its maps are by site.
 #[derive(Debug, Default)]
 pub(super) struct View {
-    pub(super) gateways: BTreeMap<String, SiteStatus>,
+    pub(super) gateways: BTreeMap<String, Arc<SiteStatus>>,
     pub(super) progress: BTreeMap<String, Progress>,
     pub(super) waiting: Vec<Cohort>,
     pub(super) is_bus_down: bool,
@@ -55,7 +55,7 @@ impl BusState {
             |mut statuses, state| async move {
                 let status = statuses.next_site_status().await;
                 if let Some(site) = status.site.clone().filter(|site| site.tier() != Tier::Peer) {
-                    state.lock().gateways.insert(Instant::now(), site.name, status);
+                    state.lock().gateways.insert(Instant::now(), site.name, status.into());
                 }
                 statuses
             },
@@ -91,7 +91,7 @@ impl BusState {
 
     pub(super) fn view(&mut self, now: Instant, is_bus_connected: bool) -> View {
         self.progress.retain(|_, (received, _)| now < *received + SILENCE);
-        let named = |status: &SiteStatus| Some((status.site.as_ref()?.name.clone(), status.clone()));
+        let named = |status: &Arc<SiteStatus>| Some((status.site.as_ref()?.name.clone(), status.clone()));
         View {
             is_bus_down: !is_bus_connected,
             gateways: self.gateways.fresh(now).filter_map(named).collect(),

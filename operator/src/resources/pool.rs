@@ -76,15 +76,15 @@ pub struct WorkerPoolSpec {
     pub cpu_budget: f64,
     /// The fewest workers, over all sites. Those that nobody needs go to the cheapest site. `kubectl scale` sets it.
     #[serde(default)]
-    #[schemars(range(max = 10_000))]
+    #[schemars(range(max = 100_000))]
     pub min_replicas: u32,
     /// The fewest workers at each site.
     #[serde(default)]
-    #[schemars(range(max = 10_000))]
+    #[schemars(range(max = 100_000))]
     pub min_replicas_per_site: u32,
     /// The most workers, over all sites. A rollout may add a quarter for a while.
     #[serde(default = "number::<10>")]
-    #[schemars(range(max = 10_000))]
+    #[schemars(range(max = 100_000))]
     pub max_replicas: u32,
     /// The most that its workers may cost, by each site's `costPerCoreHour`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -153,7 +153,7 @@ fn number<const N: u32>() -> u32 {
 #[serde(default, rename_all = "camelCase")]
 pub struct Qos {
     /// A round trip that is good enough: no dearer site gets workers to better it.
-    #[schemars(range(max = 10_000))]
+    #[schemars(range(max = 100_000))]
     pub target_rtt_ms: u32,
     /// A site gets another worker when more than this share of steps are late.
     #[schemars(range(max = 100))]

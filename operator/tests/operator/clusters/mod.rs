@@ -10,6 +10,7 @@ mod exposure;
 mod faults;
 mod games;
 mod high_availability;
+mod large_pool;
 mod metering;
 mod relay;
 mod release_0_1;
@@ -75,6 +76,12 @@ fn both_transports_outlive_each_change_of_the_service_by_each_tool() {
 #[ignore = "it needs a build of release 0.1: `make test-production` runs it"]
 fn an_upgrade_from_release_0_1_loses_nothing() {
     run(&[("upgrade", release_0_1::an_upgrade_under_load_loses_nothing)]);
+}
+
+#[test]
+#[ignore = "it is long: `make test-production` runs it"]
+fn a_pool_of_two_thousand_pods_is_made_and_removed() {
+    run(&[("large-pool", large_pool::two_thousand_pods_come_and_go_with_no_needless_write)]);
 }
 
 type Stage = (&'static str, fn(&Rig));
