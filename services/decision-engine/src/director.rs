@@ -10,7 +10,7 @@ use fogline_policy::{
     TtlMap,
     ended_sessions::EndedSessions,
     placement::CandidateSite,
-    quotas::{QuotaEnforcer, allowances},
+    quotas::{Census, QuotaEnforcer},
 };
 use fogline_protocol::{
     bus::{Directives, EndedSession, GameList, SiteStatus},
@@ -59,10 +59,12 @@ impl Director {
     }
 
     pub(crate) fn on_site_status(&mut self, status: &SiteStatus, checksum: u64) {
+        let mut checksums =
+            status.other_gateways.iter().map(|gateway| gateway.ended_checksum).chain([status.ended_checksum]);
         if let Some(site) = status.site.as_ref().filter(|site| site.tier() != Tier::Peer)
-            && status.ended_checksum != checksum
+            && let Some(other) = checksums.find(|other| *other != checksum)
         {
-            self.sites.entry(site.name.clone()).or_default().reported_checksum = Some(status.ended_checksum);
+            self.sites.entry(site.name.clone()).or_default().reported_checksum = Some(other);
         }
     }
 
@@ -75,16 +77,17 @@ impl Director {
     /// Sends the directives that are due.
     pub(crate) fn direct(
         &mut self,
+        now: Instant,
         bus: &Bus,
         rules: &DecisionRules,
         sites: &[CandidateSite],
         ended: &EndedSessions,
     ) {
-        let now = Instant::now();
+        let census = Census::of(sites);
         let games = self.games(now);
         let exists = |game: &str| games.as_ref().is_none_or(|games| games.contains(game));
         let mut cutbacks = BTreeMap::<_, Vec<_>>::new();
-        for (site, cutback) in self.enforcer.cutbacks(now, &rules.profiles, exists, sites) {
+        for (site, cutback) in self.enforcer.cutbacks(now, &rules.profiles, exists, &census) {
             let game = cutback.keep.as_ref().map(|keep| keep.game.as_str());
             tracing::warn!(game, site, worker = cutback.worker, "a game is over its quota, and is cut back");
             cutbacks.entry(site).or_default().push(cutback);
@@ -112,7 +115,7 @@ impl Director {
             record.sent = Some((now, games.clone(), revoked_sites.clone()));
             let directives = Directives {
                 unix_ms: unix_ms(),
-                allowances: allowances(&rules.profiles, sites, &site.name),
+                allowances: census.allowances(&rules.profiles, &site.name),
                 cutbacks,
                 ended: page,
                 games: games.clone(),

@@ -10,16 +10,13 @@ mod endings;
 mod game;
 mod settings;
 
-use std::{
-    num::NonZeroUsize,
-    time::{Duration, Instant},
-};
+use std::{num::NonZeroUsize, time::Duration};
 
 pub use answer::answer;
 use fogline_platform::{
-    BusError, Context, Records, Reloadable, ReplyTo, Signer, Store, TraceSpan, traced, unix_ms,
+    BusError, Context, Records, Reloadable, ReplyTo, Signer, Store, TraceSpan, now, traced, unix_ms,
 };
-use fogline_policy::placement::{Scheduler, sites_to_probe};
+use fogline_policy::placement::{ProbeAdvisor, Scheduler};
 use fogline_protocol::{
     Name,
     bus::{
@@ -49,6 +46,7 @@ struct Engine {
     rules: Reloadable<DecisionRules>,
     signer: Reloadable<Signer>,
     scheduler: Scheduler,
+    probe_advisor: ProbeAdvisor,
     records: Records,
     /// A counter for each of `ACTIONS`, in that order.
     decisions: [IntCounter; 3],
@@ -60,7 +58,7 @@ impl Engine {
         let rules = self.rules.get();
         let signer = self.signer.get();
         let bus = &self.context.bus;
-        let served = self.scheduler.serve(Instant::now(), &rules.profiles, round);
+        let served = self.scheduler.serve(now(), &rules.profiles, round);
         let reservations = self.scheduler.take_new_reservations();
         if !reservations.is_empty() {
             bus.publish(
@@ -112,10 +110,9 @@ impl Engine {
         let survey = survey.unwrap_or_default();
         let rules = self.rules.get();
         let profile = rules.profiles.of(&caller.game);
-        let sites = self.scheduler.sites(Instant::now());
-        self.context
-            .bus
-            .reply(reply_to, &sites_to_probe(profile, &caller, &survey, sites, fastrand::u64(..)));
+        let sites = self.scheduler.sites(now());
+        let outlook = self.probe_advisor.sites_to_probe(profile, &caller, &survey, sites, fastrand::u64(..));
+        self.context.bus.reply(reply_to, &outlook);
     }
 }
 
@@ -165,6 +162,7 @@ pub async fn run(
         context: context.clone(),
         replica: Name::random().to_string(),
         scheduler: Scheduler::default(),
+        probe_advisor: ProbeAdvisor::default(),
         rules,
         signer,
     };
@@ -184,14 +182,14 @@ pub async fn run(
                 engine.scheduler.cordoned.clone_from(&rules.cordoned);
                 let mut ended = endings.sessions.lock();
                 ended.expire(unix_ms());
-                director.direct(bus, &rules, engine.scheduler.sites(Instant::now()), &ended);
+                director.direct(now(), bus, &rules, engine.scheduler.sites(now()), &ended);
             }
             () = &mut storing_endings => {}
             (list, _) = game_lists.next::<GameList>() => {
                 for game in &list.games {
                     engine.quota_refusals.with_label_values(&[game]);
                 }
-                director.on_game_list(Instant::now(), list);
+                director.on_game_list(now(), list);
             }
             (ended, _) = ended_sessions.next() => {
                 director.on_ended(&ended);
@@ -200,13 +198,13 @@ pub async fn run(
             (others, _) = reservations.next::<Reservations>() => {
                 if others.replica != engine.replica {
                     for reservation in others.reservations {
-                        engine.scheduler.reserve(Instant::now(), reservation);
+                        engine.scheduler.reserve(now(), reservation);
                     }
                 }
             }
             status = statuses.next_site_status() => {
                 director.on_site_status(&status, endings.sessions.lock().checksum());
-                engine.scheduler.on_site_status(Instant::now(), status);
+                engine.scheduler.on_site_status(now(), status);
             }
             () = &mut closing, if !round.is_empty() => engine.serve(std::mem::take(&mut round)),
             (mut help, reply_to) = requests.next::<OffloadRequest>() => {
@@ -224,7 +222,7 @@ pub async fn run(
             (sites_request, reply_to) = surveys.next() => engine.list_sites(sites_request, &reply_to),
             (Caller { game, .. }, reply_to) = enquiries.next() => {
                 let rules = engine.rules.get();
-                let sites = engine.scheduler.sites(Instant::now());
+                let sites = engine.scheduler.sites(now());
                 bus.reply(&reply_to, &game::status(&game, rules.profiles.of(&game), sites));
             }
             (caller, reply_to) = lookups.next() => {

@@ -21,7 +21,6 @@ use crate::{Gateway, rate_limits::LimitExceeded};
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
 const PEER_DEADLINE: Duration = Duration::from_millis(700);
 const WORKERS_TRIED: usize = 3;
-const MAX_PRESENTED: usize = 2_048;
 
 /// Why a lease was not opened. The game is sent its text.
 #[derive(Debug, thiserror::Error)]
@@ -109,8 +108,8 @@ impl Gateway {
                 Ok(Err(Refusal::WorkerGone))
             }
             verdict => verdict.map(|mut response| {
-                if response.status.take().is_some_and(|status| self.on_worker_status(status)) {
-                    self.publish_status();
+                if let Some(status) = response.status.take() {
+                    self.on_worker_status(status);
                 }
                 response.refusal.take().map_or(Ok(response), |reason| Err(Refusal::ByWorker(reason)))
             }),
@@ -202,11 +201,8 @@ impl Gateway {
                     self.admit(&caller.session, open.lease, admit, self.workers_for(&group, None)?).await
                 };
                 let opened = opened.await;
-                let mut presented = self.presented.lock();
-                // A reservation that does not fit here is safe to omit: the decision engine soon expires it.
-                if presented.len() < MAX_PRESENTED {
-                    presented.push(ReservationKey { site: peer.unwrap_or(site), session, group: name });
-                }
+                let site = peer.unwrap_or(site);
+                self.reporter.lock().on_presented(ReservationKey { site, session, group: name });
                 opened
             }
             (_, Some(Permission::Replaces(old))) if old.worker.starts_with(PEER_PREFIX) => {

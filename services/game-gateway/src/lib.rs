@@ -21,6 +21,7 @@ mod player_demux;
 mod quic;
 mod rate_limits;
 mod settings;
+mod site_status;
 mod tcp;
 
 use std::{
@@ -36,10 +37,10 @@ use fogline_platform::{
     Context, Keys, Reloadable, SessionClaims, ops,
     worlds::{WorldError, Worlds},
 };
-use fogline_policy::TtlMap;
+use fogline_policy::{SiteReporter, TtlMap};
 use fogline_protocol::{
     AssetHash, Name,
-    bus::{InspectRequest, ReservationKey, SiteStatus, WorkerStatus},
+    bus::{InspectRequest, WorkerStatus},
     control::Site,
     subjects,
 };
@@ -54,7 +55,7 @@ use tokio_util::task::TaskTracker;
 use wtransport::quinn::VarInt;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
-/// How often the gateway looks for new keys and games, and at its resident memory.
+/// How often the gateway looks for new keys and games, at its resident memory, and at whether the hub is due a status.
 const CHECK_PERIOD: Duration = Duration::from_millis(200);
 /// How long a client that has been turned away for lack of CPU or memory is told to wait.
 const SHORTAGE_WAIT: Duration = Duration::from_secs(5);
@@ -98,8 +99,8 @@ struct Gateway {
     workers: Mutex<TtlMap<WorkerStatus>>,
     /// This replica's name, which is new on each start.
     replica: Name,
-    /// The reservations of the grants that games have presented since the last status was published.
-    presented: Mutex<Vec<ReservationKey>>,
+    /// Whoever locks both this and `workers` locks that first.
+    reporter: Mutex<SiteReporter>,
     levels: Mutex<Cache<AssetHash, levels::LevelUpload>>,
     standing: RwLock<directives::Standing>,
     opening_leases: opening_leases::OpeningLeases,
@@ -205,22 +206,6 @@ impl Gateway {
         self.metrics.world_players.set(counts.players as i64);
     }
 
-    fn publish_status(&self) {
-        let for_hub = |status: &WorkerStatus| WorkerStatus { strikes: Vec::new(), ..status.clone() };
-        let workers = self.workers.lock().fresh(Instant::now()).map(for_hub).collect();
-        let status = SiteStatus {
-            site: Some(self.site(None)),
-            workers,
-            presented: std::mem::take(&mut self.presented.lock()),
-            replica: self.replica.to_string(),
-            connections: self.metrics.connections.iter().map(|gauge| gauge.get() as u32).sum(),
-            peer_status: None,
-            ended_checksum: self.standing.read().ended.checksum(),
-            usage: self.ledger.report(Instant::now()),
-        };
-        self.context.bus.publish(&subjects::site_status(&self.site), &status);
-    }
-
     fn inspect_request(
         &self,
         InspectRequest { caller, group }: InspectRequest,
@@ -230,18 +215,6 @@ impl Gateway {
         let claims = SessionClaims { game: caller.game.parse().ok()?, session: caller.session.parse().ok()? };
         self.rate_limits.inspection(&claims, group, reply_to);
         Some(())
-    }
-
-    /// Records a worker's status. Returns whether to publish the site's status at once, because the worker is new, has
-    /// started or stopped draining, or has fewer leases.
-    fn on_worker_status(&self, status: WorkerStatus) -> bool {
-        let now = Instant::now();
-        let mut workers = self.workers.lock();
-        let is_known = workers.fresh(now).any(|old| {
-            old.worker == status.worker && old.draining == status.draining && old.leases <= status.leases
-        });
-        workers.insert(now, status.worker.clone(), status);
-        !is_known
     }
 }
 
@@ -257,10 +230,12 @@ pub async fn run(
     let mut endpoints = vec![quic::endpoint(&config, sockets.udp)?];
     let mut directives = context.bus.subscribe(&subjects::directives(&site), 64).await?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
+    let mut gateway_statuses = context.bus.subscribe(&subjects::gateway_status(&site), 1_024).await?;
     let mut inspect_requests = context.bus.subscribe(&subjects::inspect_requests(&site), 256).await?;
     context.metrics.export_build_info("gateway");
     // Making sessions and renewing their tokens take no bus, and groups at edges depend on those.
     context.health.tolerate_bus_loss();
+    let replica = Name::random();
     let gateway = Arc::new(Gateway {
         metrics: metrics::GatewayMetrics::new(
             &context.metrics,
@@ -280,8 +255,8 @@ pub async fn run(
         ledger: UsageLedger::default(),
         connection_tasks: TaskTracker::new(),
         workers: Mutex::default(),
-        replica: Name::random(),
-        presented: Mutex::default(),
+        reporter: SiteReporter::new(Instant::now(), replica.to_string()).into(),
+        replica,
         levels: Mutex::default(),
         standing: RwLock::default(),
         opening_leases: opening_leases::OpeningLeases::default(),
@@ -341,12 +316,10 @@ pub async fn run(
             _ = checks.tick() => {
                 gateway.recheck_if_reloaded(&mut last_checked);
                 gateway.measure_headroom();
+                gateway.publish_site_status_if_due();
             }
-            (status, _) = statuses.next() => {
-                if gateway.on_worker_status(status) {
-                    gateway.publish_status();
-                }
-            }
+            (status, _) = statuses.next() => gateway.on_worker_status(status),
+            (status, _) = gateway_statuses.next() => gateway.reporter.lock().on_gateway_status(Instant::now(), status),
             (inspect_request, reply_to) = inspect_requests.next() => {
                 gateway.inspect_request(inspect_request, reply_to);
             }
@@ -356,7 +329,7 @@ pub async fn run(
             }
             _ = ticks.tick() => {
                 watchdog.heartbeat();
-                gateway.publish_status();
+                gateway.publish_gateway_status();
                 gateway.publish_path_demand();
                 gateway.publish_games();
                 gateway.export_gauges();

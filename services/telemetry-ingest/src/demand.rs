@@ -1,4 +1,5 @@
-//! Demand: where groups run, which sites they would prefer, and how long they wait for a worker. Every replica exports them all.
+//! Demand: where groups run, which sites they would prefer, and how long they wait for a worker. Each replica that listens
+//! exports them all.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -7,9 +8,6 @@ use fogline_policy::demand::DemandTracker;
 use fogline_protocol::{GroupKind, bus::Demands};
 use prometheus::Histogram;
 
-/// A cohort is the groups of one kind that run at the same site and rank the sites alike. Games report their own round
-/// trips, so they could make up many rankings. Only the biggest cohorts are exported.
-const MAX_COHORTS: usize = 2_000;
 const WAIT_SECONDS: &[f64] = &[0.1, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0];
 
 #[derive(Debug)]
@@ -53,16 +51,14 @@ impl DemandMetrics {
     }
 
     pub(crate) fn export(&mut self, now: Instant) {
-        let mut all = self.tracker.cohorts(now);
         let mut cohorts = BTreeMap::new();
         let mut round_trips = BTreeMap::new();
-        all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
         // An empty cohort is always exported, so that each of these metrics exists from the start.
         for kind in GroupKind::HOSTED {
             cohorts.insert([kind.name(), "none", ""].map(String::from), [0.0; 3]);
             round_trips.insert([kind.name(), "none", "", ""].map(String::from), [0.0]);
         }
-        for cohort in all.into_iter().take(MAX_COHORTS) {
+        for cohort in self.tracker.cohorts(now) {
             let sites = cohort.sites.iter().map(|(site, _)| site.as_str()).collect::<Vec<_>>().join(",");
             let at = if cohort.at.is_empty() { "none".into() } else { cohort.at };
             for (site, rtt_ms) in cohort.sites {

@@ -5,22 +5,21 @@
 mod benefit;
 mod demand;
 mod directory;
+mod listener;
 mod moment;
 mod moves;
 mod report;
 mod sites;
 mod usage;
 
-use std::{
-    num::NonZeroUsize,
-    time::{Duration, Instant},
-};
+use std::{num::NonZeroUsize, time::Duration};
 
-use fogline_platform::{BusError, Context, Records, Store, unix_ms};
+use fogline_platform::{BusError, Context, Records, Store, now, unix_ms};
 use fogline_protocol::{
     bus::{Caller, GameList, Moments, Telemetry, TelemetryBatch, latest::Found},
     subjects,
 };
+use listener::{Heard, Listener};
 use moment::{ARCHIVE, History, RECENT};
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -35,15 +34,13 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let mut game_lists = bus.subscribe(subjects::GAME_LISTS, 256).await?;
     let mut seniorities = bus.subscribe(subjects::SENIORITY, 256).await?;
     let mut listing_requests = bus.queue_subscribe(subjects::SESSIONS, 256).await?;
-    let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
-    let mut asked = bus.subscribe(subjects::DEMAND_ASKED, 1_024).await?;
-    let mut reviewed = bus.subscribe(subjects::DEMAND_REVIEWED, 1_024).await?;
+    let mut listener = Listener::start(bus).await?;
     let mut demand = demand::DemandMetrics::new(&context.metrics);
     let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, ARCHIVE.ttl);
     let history = Records::new(&context, store.clone(), "moment", RECENT.kept, RECENT.ttl);
     let archive = Records::new(&context, store.clone(), "archived_moment", ARCHIVE.kept, ARCHIVE.ttl);
     let benefit = benefit::BenefitMetrics::new(&context.metrics);
-    let mut usage = usage::UsageMetrics::new(&context.metrics, Instant::now(), unix_ms());
+    let mut usage = usage::UsageMetrics::new(&context.metrics, now(), unix_ms());
     let mut directory = directory::Directory::default();
     context.metrics.export_build_info("ingest");
     let report_metrics = report::ReportMetrics::new(&context.metrics);
@@ -57,31 +54,38 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             () = &mut watch => {}
             _ = ticks.tick() => {
                 watchdog.heartbeat();
-                sites.export(Instant::now());
-                demand.export(Instant::now());
-                directory.sweep(Instant::now());
-                bus.publish(subjects::SENIORITY, usage.tick(Instant::now(), unix_ms(), bus.is_connected()));
+                sites.export(now());
+                demand.export(now());
+                directory.sweep(now());
+                listener.tick(usage.elders(now())).await?;
+                if listener.is_listening() {
+                    bus.publish(subjects::SENIORITY, usage.tick(now(), unix_ms(), bus.is_connected()));
+                } else {
+                    usage.start_over(now(), unix_ms());
+                }
             }
-            status = statuses.next_site_status() => {
-                usage.on_site_status(Instant::now(), &status);
-                sites.insert(Instant::now(), status);
-            }
-            (seniority, _) = seniorities.next() => usage.on_seniority(&seniority),
+            heard = listener.next() => match heard {
+                Heard::Site(status) => {
+                    usage.on_site_status(now(), &status);
+                    sites.insert(now(), *status);
+                }
+                Heard::Asked(demands) => demand.on_asked(now(), demands),
+                Heard::Reviewed(demands) => demand.on_reviewed(now(), demands),
+            },
+            (seniority, _) = seniorities.next() => usage.on_seniority(now(), &seniority),
             (GameList { games, .. }, _) = game_lists.next() => {
                 for game in &games {
                     usage.on_game(game);
                     benefit.on_game(game);
                 }
             }
-            (demands, _) = asked.next() => demand.on_asked(Instant::now(), demands),
-            (demands, _) = reviewed.next() => demand.on_reviewed(Instant::now(), demands),
             (batch, _) = reports.next::<TelemetryBatch>() => {
                 let mut accepted = Vec::new();
                 for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {
                     match report_metrics.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
                             accepted.push((caller, telemetry));
-                            directory.record(Instant::now(), caller, telemetry.unix_ms, report);
+                            directory.record(now(), caller, telemetry.unix_ms, report);
                             benefit.count(&caller.game, report);
                         }
                         Err(reason) => tracing::debug!(session = caller.session, %reason, "dropped a report"),
@@ -94,7 +98,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
             (caller, reply_to) = history_lookups.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
             (caller, reply_to) = archive_lookups.next() => archive.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
-            (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(Instant::now(), &listing_request)),
+            (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(now(), &listing_request)),
         }
     }
     drop((reports, lookups, history_lookups, archive_lookups, listing_requests));

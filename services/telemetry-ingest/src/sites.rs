@@ -1,4 +1,4 @@
-//! Each site's status, as gauges. Every replica exports every site.
+//! Each site's status, as gauges. Each replica that listens exports every site.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -51,6 +51,9 @@ impl SiteMetrics {
         let Some(site) = &status.site else { return };
         if site.tier() != Tier::Peer {
             self.gateways.insert(now, status.replica.clone(), (labels(site), status.connections));
+            for other in &status.other_gateways {
+                self.gateways.insert(now, other.replica.clone(), (labels(site), other.connections));
+            }
         }
         self.statuses.insert(now, site.name.clone(), status);
     }
@@ -69,23 +72,19 @@ impl SiteMetrics {
             // A site with no workers reads as zero, so that a missing series means that nothing is known.
             for kind in GroupKind::HOSTED {
                 let [site, tier] = labels(site);
-                totals.entry([site, tier, kind.into()]).or_default();
-            }
-            for worker in
-                workers.iter().filter(|worker| GroupKind::HOSTED.iter().any(|kind| worker.kind == *kind))
-            {
-                let [site, tier] = labels(site);
-                let device = worker.device.unwrap_or_default();
                 let [count, capacity, used, leases, cpu, memory, late] =
-                    totals.entry([site, tier, worker.kind.clone()]).or_default();
-                let staying = f32::from(!worker.draining);
-                *count += staying;
-                *capacity += staying * worker.capacity_cores;
-                *used += worker.used_cores;
-                *leases += worker.leases as f32;
-                *late += (worker.late_ratio - *late) * worker.leases as f32 / leases.max(1.0);
-                *cpu = cpu.max(device.cpu_percent() / 100.0);
-                *memory = memory.max(device.memory_percent() / 100.0);
+                    totals.entry([site, tier, kind.into()]).or_default();
+                for worker in workers.iter().filter(|worker| worker.kind == kind) {
+                    let device = worker.device.unwrap_or_default();
+                    let staying = f32::from(!worker.draining);
+                    *count += staying;
+                    *capacity += staying * worker.capacity_cores;
+                    *used += worker.used_cores;
+                    *leases += worker.leases as f32;
+                    *late += (worker.late_ratio - *late) * worker.leases as f32 / leases.max(1.0);
+                    *cpu = cpu.max(device.cpu_percent() / 100.0);
+                    *memory = memory.max(device.memory_percent() / 100.0);
+                }
             }
         }
         for (labels, count) in self.gateways.fresh(now) {
@@ -100,7 +99,7 @@ impl SiteMetrics {
 mod tests {
     use std::time::Duration;
 
-    use fogline_protocol::bus::WorkerStatus;
+    use fogline_protocol::bus::{GatewayStatus, WorkerStatus};
 
     use super::*;
 
@@ -113,14 +112,17 @@ mod tests {
             WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };
         let site = Site { name: "east".into(), tier: Tier::Cloud.into(), ..Site::default() };
         let workers = vec![worker.clone(), WorkerStatus { draining: true, ..worker }];
-        let status = SiteStatus { site: Some(site), workers, connections: 3, ..SiteStatus::default() };
+        let other_gateways =
+            vec![GatewayStatus { replica: "c".into(), connections: 4, ..Default::default() }];
+        let status =
+            SiteStatus { site: Some(site), workers, connections: 3, other_gateways, ..Default::default() };
         for replica in ["a", "b"] {
             sites.insert(now, SiteStatus { replica: replica.into(), ..status.clone() });
             let peer = Site { name: replica.into(), tier: Tier::Peer.into(), ..Site::default() };
             sites.insert(now, SiteStatus { site: Some(peer), ..status.clone() });
         }
         sites.export(now);
-        assert!(metrics.text().contains("connections{site=\"east\",tier=\"cloud\"} 6\n"));
+        assert!(metrics.text().contains("connections{site=\"east\",tier=\"cloud\"} 10\n"));
         assert!(metrics.text().contains("workers{kind=\"physics\",site=\"peers\",tier=\"peer\"} 2\n"));
         for (name, value) in [("capacity_cores", "0.75"), ("leases", "4"), ("workers", "1")] {
             let line =

@@ -1,6 +1,6 @@
 //! What each game has used at each site, as counters.
 //!
-//! Workers and gateways report running totals, and every replica follows them. Only the replica that has been listening
+//! Workers and gateways report running totals, and each replica that listens follows them. Only the one that has listened
 //! longest counts each rise, so the counters can be summed over replicas, and another takes over with no gap.
 
 use std::{
@@ -65,6 +65,8 @@ pub(crate) struct UsageMetrics {
     own: Seniority,
     started: Instant,
     last_tick: Instant,
+    /// When each replica that has listened for longer than this one was last heard.
+    elders: HashMap<String, Instant>,
     /// The games that gateways have had keys for. An edge cannot add a label of its own.
     games: BTreeSet<String>,
     /// By site and tally: when it was last reported, and its highest figures.
@@ -82,6 +84,7 @@ impl UsageMetrics {
             own: Seniority { since_unix_ms: unix_ms, replica: Name::random().to_string() },
             started: now,
             last_tick: now,
+            elders: HashMap::new(),
             games: BTreeSet::new(),
             tallies: HashMap::new(),
             uncounted: VecDeque::new(),
@@ -109,15 +112,22 @@ impl UsageMetrics {
 
     pub(crate) fn on_site_status(&mut self, now: Instant, status: &SiteStatus) {
         let Some(site) = status.site.as_ref().filter(|site| site.tier() != Tier::Peer) else { return };
-        self.follow(now, &site.name, None, &status.usage);
-        for worker in &status.workers {
-            if let Some(kind) = GroupKind::HOSTED.into_iter().find(|kind| worker.kind == *kind) {
-                self.follow(now, &site.name, Some(kind.name()), &worker.usage);
+        self.follow(now, &site.name, None, status.usage.iter());
+        for kind in GroupKind::HOSTED {
+            let mut workers = status.workers.iter().filter(|worker| worker.kind == kind).peekable();
+            if workers.peek().is_some() {
+                self.follow(now, &site.name, Some(kind.name()), workers.flat_map(|worker| &worker.usage));
             }
         }
     }
 
-    fn follow(&mut self, now: Instant, site: &str, kind: Option<&'static str>, usages: &[Usage]) {
+    fn follow<'a>(
+        &mut self,
+        now: Instant,
+        site: &str,
+        kind: Option<&'static str>,
+        usages: impl Iterator<Item = &'a Usage>,
+    ) {
         // Prometheus misses the first value of a series, so each starts at zero before it is needed.
         if self.places.insert((site.into(), kind)) {
             for game in &self.games {
@@ -126,7 +136,7 @@ impl UsageMetrics {
         }
         let listened = (now - self.started).min(MEMORY);
         let tallies = self.tallies.entry(site.into()).or_default();
-        for usage in usages.iter().filter(|usage| self.games.contains(&usage.game)) {
+        for usage in usages.filter(|usage| self.games.contains(&usage.game)) {
             if tallies.len() >= MAX_TALLIES && !tallies.contains_key(&usage.tally) {
                 continue;
             }
@@ -148,10 +158,26 @@ impl UsageMetrics {
         }
     }
 
-    pub(crate) fn on_seniority(&mut self, other: &Seniority) {
+    pub(crate) fn on_seniority(&mut self, now: Instant, other: &Seniority) {
         if (other.since_unix_ms, &other.replica) < (self.own.since_unix_ms, &self.own.replica) {
             self.uncounted.clear();
+            self.elders.insert(other.replica.clone(), now);
         }
+    }
+
+    /// How many replicas have listened for longer than this one.
+    pub(crate) fn elders(&mut self, now: Instant) -> usize {
+        self.elders.retain(|_, heard| now < *heard + ELDER_SILENCE);
+        self.elders.len()
+    }
+
+    /// Forgets all that has been heard, as if this replica had just started. Call it every second while not listening.
+    pub(crate) fn start_over(&mut self, now: Instant, unix_ms: u64) {
+        self.own.since_unix_ms = unix_ms;
+        self.started = now;
+        self.last_tick = now;
+        self.tallies.clear();
+        self.uncounted.clear();
     }
 
     /// Counts the rises that are this replica's to count, and returns what to tell the others. Call it every second.
@@ -225,7 +251,7 @@ mod tests {
             }
             for (replica, _) in replicas.iter_mut().zip(lives).filter(|(_, (_, gap))| !gap.contains(&second))
             {
-                said.iter().for_each(|seniority| replica.on_seniority(seniority));
+                said.iter().for_each(|seniority| replica.on_seniority(at(second), seniority));
             }
         }
         replicas

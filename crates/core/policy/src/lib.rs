@@ -2,7 +2,7 @@
 //!
 //! Internal. It has no I/O and no clock. The SDK feeds [`Frames`], keeps a [`MoveHistory`] for each group, and follows
 //! [`shedding`]. The decision engine and `fogline decide` are shells round [`placement`]. Gateways and workers share
-//! the rules in [`capacity`] and [`report`]. The operator is a shell round [`scaling`].
+//! the rules in [`capacity`] and [`report`], and each gateway has a [`SiteReporter`]. The operator is a shell round [`scaling`].
 
 mod benefit;
 pub mod capacity;
@@ -23,6 +23,7 @@ pub mod quotas;
 pub mod report;
 pub mod scaling;
 pub mod shedding;
+mod site_reporter;
 mod ttl_map;
 
 pub use benefit::{Backoff, CostMeter, FrameUsage, MIN_GAIN, OffloadCost, offloaded_cores};
@@ -36,4 +37,5 @@ pub use planning::PlanningMeter;
 pub use probes::Probes;
 pub use profile::{Genre, Profile, Profiles, Quota, Weights};
 pub use quality::qoe_score;
+pub use site_reporter::SiteReporter;
 pub use ttl_map::TtlMap;

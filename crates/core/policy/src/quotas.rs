@@ -1,15 +1,15 @@
 //! Holds games to their quotas all the time, and not only when a group is granted a site.
 //!
-//! The hub tells each site its [`allowances`], which the site checks each new lease against. A game that is over its
+//! The hub tells each site its [allowances](Census::allowances), which the site checks each new lease against. A game that is over its
 //! quota all the same, because its groups have grown or its quota has been lowered, is cut back.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     time::{Duration, Instant},
 };
 
 use fogline_protocol::{
-    bus::{Allowance, Cutback, WorkerStatus},
+    bus::{Allowance, Cutback, WorkerStatus, worker_status::Tenant},
     control::Tier,
 };
 
@@ -51,13 +51,17 @@ impl Holdings {
         for tenant in
             workers.into_iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game)
         {
-            sum.arriving += Held { groups: tenant.arriving_leases, cores: tenant.arriving_cores };
-            sum.settled += Held {
-                groups: tenant.leases.saturating_sub(tenant.arriving_leases),
-                cores: (tenant.cores - tenant.arriving_cores).max(0.0),
-            };
+            sum.add(tenant);
         }
         sum
+    }
+
+    pub(crate) fn add(&mut self, tenant: &Tenant) {
+        self.arriving += Held { groups: tenant.arriving_leases, cores: tenant.arriving_cores };
+        self.settled += Held {
+            groups: tenant.leases.saturating_sub(tenant.arriving_leases),
+            cores: (tenant.cores - tenant.arriving_cores).max(0.0),
+        };
     }
 }
 
@@ -101,23 +105,51 @@ fn clusters(sites: &[CandidateSite]) -> impl Iterator<Item = &CandidateSite> {
     sites.iter().filter(|site| site.site.tier() != Tier::Peer)
 }
 
-/// The allowances of the games that have a quota, at one site.
-pub fn allowances(profiles: &Profiles, sites: &[CandidateSite], site: &str) -> Vec<Allowance> {
-    let with_quota = profiles.by_game.iter().filter(|(_, profile)| profile.quota != Quota::default());
-    let allowance = |(game, profile): (&String, &Profile)| {
-        let others = clusters(sites).filter(|other| other.site.name != site);
-        let Held { groups, cores } =
-            Holdings::of(game, others.flat_map(|other| other.capacity.workers())).settled;
-        let Quota { groups: most_groups, cores: most_cores } = profile.quota;
-        Allowance {
-            game: game.clone(),
-            groups: most_groups,
-            cores: most_cores,
-            groups_elsewhere: groups,
-            cores_elsewhere: cores,
+/// What each game holds at each cloud and edge site.
+#[derive(Debug)]
+pub struct Census<'a> {
+    sites: &'a [CandidateSite],
+    /// For each game, its settled leases at each site where it has any lease.
+    by_game: BTreeMap<&'a str, Vec<(&'a str, Held)>>,
+}
+
+impl<'a> Census<'a> {
+    pub fn of(sites: &'a [CandidateSite]) -> Self {
+        let mut by_game = BTreeMap::<_, Vec<_>>::new();
+        for site in clusters(sites) {
+            for (game, holdings) in site.capacity.holdings() {
+                by_game.entry(game.as_str()).or_default().push((site.site.name.as_str(), holdings.settled));
+            }
         }
-    };
-    with_quota.map(allowance).collect()
+        Self { sites, by_game }
+    }
+
+    /// What a game holds, apart from any site that is left out.
+    fn held(&self, game: &str, left_out: Option<&str>) -> Held {
+        let mut sum = Held::default();
+        for (_, held) in
+            self.by_game.get(game).into_iter().flatten().filter(|(site, _)| Some(*site) != left_out)
+        {
+            sum += *held;
+        }
+        sum
+    }
+
+    /// The allowances of the games that have a quota, at one site.
+    pub fn allowances(&self, profiles: &Profiles, site: &str) -> Vec<Allowance> {
+        let with_quota = profiles.by_game.iter().filter(|(_, profile)| profile.quota != Quota::default());
+        let allowance = |(game, profile): (&String, &Profile)| {
+            let elsewhere = self.held(game, Some(site));
+            Allowance {
+                game: game.clone(),
+                groups: profile.quota.groups,
+                cores: profile.quota.cores,
+                groups_elsewhere: elsewhere.groups,
+                cores_elsewhere: elsewhere.cores,
+            }
+        };
+        with_quota.map(allowance).collect()
+    }
 }
 
 /// A game's time over its quota.
@@ -140,28 +172,27 @@ impl QuotaEnforcer {
         now: Instant,
         profiles: &Profiles,
         exists: impl Fn(&str) -> bool,
-        sites: &[CandidateSite],
+        census: &Census<'_>,
     ) -> Vec<(String, Cutback)> {
         let workers = || {
-            clusters(sites).flat_map(|site| site.capacity.workers().iter().map(move |worker| (site, worker)))
+            clusters(census.sites)
+                .flat_map(|site| site.capacity.workers().iter().map(move |worker| (site, worker)))
         };
-        let games: BTreeSet<_> =
-            workers().flat_map(|(_, worker)| &worker.tenants).map(|tenant| &tenant.game).collect();
         let earlier = std::mem::take(&mut self.overruns);
         let mut cutbacks = Vec::new();
-        for game in games {
+        for &game in census.by_game.keys() {
             let quota =
                 if exists(game) { profiles.of(game).quota } else { Quota { groups: Some(0), cores: None } };
             if quota == Quota::default() {
                 continue;
             }
-            let total = Holdings::of(game, workers().map(|(_, worker)| worker)).settled;
+            let total = census.held(game, None);
             if check(quota, total).is_ok() {
                 continue;
             }
             let is_in_the_way = workers().any(|(_, worker)| {
                 worker.used_cores > worker.capacity_cores
-                    && worker.tenants.iter().any(|tenant| tenant.game == *game)
+                    && worker.tenants.iter().any(|tenant| tenant.game == game)
             });
             let grace = if is_in_the_way || !exists(game) { SHORT_GRACE } else { GRACE };
             let mut overrun =
@@ -172,7 +203,7 @@ impl QuotaEnforcer {
                     workers().map(|(site, worker)| (site, worker, Holdings::of(game, [worker]).settled));
                 cutbacks.extend(cut_back(game, quota, total, held.collect()));
             }
-            self.overruns.insert(game.clone(), overrun);
+            self.overruns.insert(game.into(), overrun);
         }
         cutbacks
     }
@@ -211,10 +242,7 @@ fn cut_back(
 
 #[cfg(test)]
 mod tests {
-    use fogline_protocol::{
-        bus::{SiteStatus, worker_status::Tenant},
-        control::Site,
-    };
+    use fogline_protocol::{bus::SiteStatus, control::Site};
 
     use super::*;
 
@@ -245,7 +273,7 @@ mod tests {
     #[test]
     fn a_full_quota_allows_moves_but_no_new_lease() {
         let sites = [site("here", 1, 0.1), site("there", 1, 0.1)];
-        let allowance = &allowances(&profiles(Some(2), None), &sites, "here")[0];
+        let allowance = &Census::of(&sites).allowances(&profiles(Some(2), None), "here")[0];
         let mut here = Holdings::of("game", sites[0].capacity.workers());
         assert_eq!(check_lease(allowance, here, 0.1, false), Err(OverQuota::Groups(2)));
         assert_eq!(check_lease(allowance, here, 0.1, true), Ok(()));
@@ -260,8 +288,11 @@ mod tests {
         for (capacity_cores, cutbacks) in [(2.0, 0), (0.75, 1)] {
             let sites = [site_of_size("site", 1, 1.0, capacity_cores)];
             let mut enforcer = QuotaEnforcer::default();
-            assert_eq!(enforcer.cutbacks(start, &profiles, |_| true, &sites), []);
-            assert_eq!(enforcer.cutbacks(start + SHORT_GRACE, &profiles, |_| true, &sites).len(), cutbacks);
+            assert_eq!(enforcer.cutbacks(start, &profiles, |_| true, &Census::of(&sites)), []);
+            assert_eq!(
+                enforcer.cutbacks(start + SHORT_GRACE, &profiles, |_| true, &Census::of(&sites)).len(),
+                cutbacks
+            );
         }
     }
 
@@ -276,7 +307,7 @@ mod tests {
             (Profiles::default(), false, vec![("large", Some(0), None), ("small", Some(0), None)]),
         ] {
             let mut enforcer = QuotaEnforcer::default();
-            let mut at = |now| enforcer.cutbacks(now, &profiles, |_| exists, &sites);
+            let mut at = |now| enforcer.cutbacks(now, &profiles, |_| exists, &Census::of(&sites));
             assert_eq!(at(start), []);
             let cutbacks = at(start + GRACE);
             let kept = cutbacks.iter().flat_map(|(site, cutback)| {

@@ -44,7 +44,8 @@ pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) 
 }
 
 fn check_name(what: &str, name: &str, least: usize) -> Result<(), OutOfRange> {
-    within(&format!("the length of {what}"), name.len() as f32, least as f32, MAX_GROUP_NAME_BYTES as f32)
+    within(what, name.len() as f32, least as f32, MAX_GROUP_NAME_BYTES as f32)
+        .map_err(|error| OutOfRange { name: format!("the length of {what}"), ..error })
 }
 
 pub fn check_device(device: &Device) -> Result<(), OutOfRange> {

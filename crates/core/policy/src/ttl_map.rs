@@ -30,6 +30,11 @@ impl<T> TtlMap<T> {
         self.statuses.insert(name, (now, status));
     }
 
+    pub fn get(&self, now: Instant, name: &str) -> Option<&T> {
+        let (last_heard, status) = self.statuses.get(name)?;
+        (now < *last_heard + STATUS_TTL).then_some(status)
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.statuses.remove(name);
     }

@@ -327,7 +327,7 @@ pub struct Usage {
     #[prost(uint64, tag = "6")]
     pub bytes_from_games: u64,
 }
-/// From each ingest replica to the others, every second. The one that has been listening longest counts games' usage.
+/// From each ingest replica that listens to the sites, every second. The one that has listened longest counts games' usage.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Seniority {
     #[prost(uint64, tag = "1")]
@@ -424,7 +424,7 @@ pub struct SiteStatus {
     pub site: ::core::option::Option<super::control::Site>,
     #[prost(message, repeated, tag = "2")]
     pub workers: ::prost::alloc::vec::Vec<WorkerStatus>,
-    /// The grants that have been presented to this gateway since its last status.
+    /// The grants that have been presented to this gateway, or to `other_gateways`, since its last status.
     #[prost(message, repeated, tag = "3")]
     pub presented: ::prost::alloc::vec::Vec<ReservationKey>,
     /// The gateway replica that sent this status, and the number of sessions that are connected to it.
@@ -437,9 +437,26 @@ pub struct SiteStatus {
     /// A checksum of the ended sessions that this replica knows of. If the hub's differs, the hub sends them again.
     #[prost(fixed64, tag = "7")]
     pub ended_checksum: u64,
-    /// The datagrams that this replica has relayed for each game.
+    /// The datagrams that this replica and `other_gateways` have relayed for each game.
     #[prost(message, repeated, tag = "8")]
     pub usage: ::prost::alloc::vec::Vec<Usage>,
+    /// The site's gateways that send no status to the hub themselves. Their lists are empty here.
+    #[prost(message, repeated, tag = "9")]
+    pub other_gateways: ::prost::alloc::vec::Vec<GatewayStatus>,
+}
+/// From each gateway to the others of its site, every second. The fields mean what they do in a `SiteStatus`.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct GatewayStatus {
+    #[prost(string, tag = "1")]
+    pub replica: ::prost::alloc::string::String,
+    #[prost(uint32, tag = "2")]
+    pub connections: u32,
+    #[prost(fixed64, tag = "3")]
+    pub ended_checksum: u64,
+    #[prost(message, repeated, tag = "4")]
+    pub usage: ::prost::alloc::vec::Vec<Usage>,
+    #[prost(message, repeated, tag = "5")]
+    pub presented: ::prost::alloc::vec::Vec<ReservationKey>,
 }
 /// What the hub tells a site, every second and after each change.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -38,7 +38,7 @@ pub const GAME_LISTS: &str = "fogline.hub.games";
 /// `bus.Seniority`, between ingest replicas.
 pub const SENIORITY: &str = "fogline.hub.seniority";
 
-/// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
+/// `bus.SiteStatus`, from two gateways of each site, every second. A `site` of `*` is every site.
 pub fn site_status(site: impl Display) -> String {
     format!("fogline.sites.{site}.status")
 }
@@ -71,6 +71,11 @@ pub fn retirements(site: &Name) -> String {
 /// Requests with `bus.InspectRequest`, to every gateway of a site.
 pub fn inspect_requests(site: &Name) -> String {
     format!("fogline.site.{site}.peeks")
+}
+
+/// `bus.GatewayStatus`, between the gateways of a site.
+pub fn gateway_status(site: &Name) -> String {
+    format!("fogline.site.{site}.gateways")
 }
 
 /// `bus.WorkerStatus`, from each worker of a site.

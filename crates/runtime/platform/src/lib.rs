@@ -21,7 +21,7 @@ mod watcher_routes;
 #[cfg(feature = "worlds")]
 pub mod worlds;
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 pub use bus::{Bus, BusError, Follower, LogError, Logs, NatsSecurity, ReplyTo, Subscription};
 pub use dependencies::{NatsSettings, RedisSettings, Tls};
@@ -57,6 +57,11 @@ impl Context {
         bus.export(&metrics);
         Self { bus, metrics, health, shutdown: CancellationToken::new() }
     }
+}
+
+/// The runtime's clock. A service that goes by this can also be run in virtual time.
+pub fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
 }
 
 pub fn unix_ms() -> u64 {

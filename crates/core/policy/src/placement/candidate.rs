@@ -5,8 +5,11 @@ use fogline_protocol::{
     control::{Group, Site},
 };
 
-use super::filter_reason::FilterReason;
-use crate::capacity::{demand, emptiness, free};
+use super::{SiteWorkers, filter_reason::FilterReason};
+use crate::{
+    capacity::{demand, emptiness, free},
+    quotas::Holdings,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SiteCapacity {
@@ -15,7 +18,7 @@ pub enum SiteCapacity {
         total: u32,
         used: u32,
     },
-    Workers(Vec<WorkerStatus>),
+    Workers(SiteWorkers),
 }
 
 /// The worker that a group would get at a site, and the cores that it would take.
@@ -41,8 +44,7 @@ impl SiteCapacity {
         let mut capacity = 0.0_f32;
         let mut best = None;
         let mut why_none = FilterReason::NoWorker;
-        for (index, worker) in workers.iter().enumerate().filter(|(_, w)| w.kind == group.kind && !w.draining)
-        {
+        for (index, worker) in workers.taking(&group.kind) {
             if worker.revision < group.revision {
                 why_none = FilterReason::LacksFeatures;
                 continue;
@@ -72,14 +74,18 @@ impl SiteCapacity {
     }
 
     pub fn workers(&self) -> &[WorkerStatus] {
-        if let Self::Workers(workers) = self { workers } else { &[] }
+        if let Self::Workers(workers) = self { workers.statuses() } else { &[] }
+    }
+
+    /// What each game holds at the site.
+    pub(crate) fn holdings(&self) -> &[(String, Holdings)] {
+        if let Self::Workers(workers) = self { workers.holdings() } else { &[] }
     }
 
     /// Counts a reservation's cores as used, or with a `sign` of -1 as free again.
     pub(super) fn charge(&mut self, reservation: &Reservation, sign: f32) {
-        let Self::Workers(workers) = self else { return };
-        if let Some(worker) = workers.iter_mut().find(|worker| worker.worker == reservation.worker) {
-            worker.used_cores += sign * reservation.cores;
+        if let Self::Workers(workers) = self {
+            workers.add_used_cores(&reservation.worker, sign * reservation.cores);
         }
     }
 }
@@ -98,7 +104,7 @@ impl CandidateSite {
     pub fn new(SiteStatus { site, workers, peer_status, .. }: SiteStatus) -> Self {
         Self {
             site: site.unwrap_or_default(),
-            capacity: SiteCapacity::Workers(workers),
+            capacity: SiteCapacity::Workers(workers.into()),
             peer_status: peer_status.unwrap_or_default(),
             is_cordoned: false,
         }

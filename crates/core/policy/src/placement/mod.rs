@@ -12,6 +12,7 @@ mod scheduler;
 mod shortlist;
 mod site_index;
 mod site_preferences;
+mod site_workers;
 mod sites_to_probe;
 mod triage;
 
@@ -23,7 +24,8 @@ use fogline_protocol::{
 pub use ranking::decide;
 pub use scheduler::{Scheduler, ServedRequest};
 pub use site_index::SiteIndex;
-pub use sites_to_probe::sites_to_probe;
+pub use site_workers::SiteWorkers;
+pub use sites_to_probe::ProbeAdvisor;
 
 /// What a game holds at cloud and edge sites.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

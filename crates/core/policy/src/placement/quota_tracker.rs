@@ -30,8 +30,10 @@ impl QuotaTracker {
     }
 
     pub(super) fn count_leases(&mut self, site: &CandidateSite, sign: f32) {
-        for tenant in site.capacity.workers().iter().flat_map(|worker| &worker.tenants) {
-            self.count(site, &tenant.game, sign * tenant.leases as f32, sign * tenant.cores);
+        for (game, holdings) in site.capacity.holdings() {
+            let mut held = holdings.settled;
+            held += holdings.arriving;
+            self.count(site, game, sign * held.groups as f32, sign * held.cores);
         }
     }
 

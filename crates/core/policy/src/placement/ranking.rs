@@ -18,6 +18,7 @@ const NAMED_LOSERS: usize = 3;
 /// A group moves for a site that scores under this share of its own site's score, and lower by at least the margin.
 const CLEARLY_BETTER_RATIO: f32 = 0.7;
 const CLEARLY_BETTER_MARGIN_MS: f32 = 15.0;
+const NONE_IS_BETTER: &str = "no other site is clearly better";
 
 pub(super) fn is_clearly_better(score_ms: f32, own_ms: f32) -> bool {
     score_ms < CLEARLY_BETTER_RATIO * own_ms && score_ms <= own_ms - CLEARLY_BETTER_MARGIN_MS
@@ -79,6 +80,13 @@ pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteInde
         Ok(RequestKind::BetterSite(group, link)) => {
             let own = score(profile, group.tier(), link);
             let why = format!("{} scores {own:.1} ms", group.site);
+            // Most requests are reviews that change nothing, and nobody reads those answers' lists of sites. No site
+            // scores less than the link to it, or to its relay.
+            let may_win = |link| is_clearly_better(profile.impairment_ms(link), own);
+            if request.ask.review.is_some() && !report.links.iter().any(may_win) {
+                let stays = PlacementDecision::plain(Action::None, format!("{why}; {NONE_IS_BETTER}"));
+                return PlacementDecision { group: Some(group), ..stays };
+            }
             (group, Some(why), Some(own))
         }
     };
@@ -95,7 +103,7 @@ pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteInde
     let losers: Vec<_> = losers.map(|entry| loser(profile, entry, best_class, best_ms, sites)).collect();
     let (action, reason) = match winner {
         Some((entry, _)) => (Action::Offload, winner_reason(profile, entry, best_ms, &sites[entry.index])),
-        None if own.is_some() => (Action::None, "no other site is clearly better".into()),
+        None if own.is_some() => (Action::None, NONE_IS_BETTER.into()),
         None if losers.is_empty() => {
             (Action::Adapt, format!("no {}site is up", if preface.is_some() { "other " } else { "" }))
         }

@@ -29,7 +29,7 @@ fn best(capacity: &SiteCapacity) -> Best {
     GroupKind::HOSTED.map(|kind| match capacity {
         SiteCapacity::Slots { total, used } => (if used < total { f32::INFINITY } else { 0.0 }, 0.0),
         SiteCapacity::Workers(workers) => {
-            let able = workers.iter().filter(|worker| worker.kind == kind && !worker.draining);
+            let able = workers.taking(kind.name()).map(|(_, worker)| worker);
             let keep = |(most, least): (f32, f32), worker: &WorkerStatus| {
                 (most.max(free(worker)), least.min(worker.object_cost_us))
             };
@@ -138,7 +138,7 @@ mod tests {
                 ..WorkerStatus::default()
             };
             site.site.name = random.u8(..12).to_string();
-            site.capacity = SiteCapacity::Workers(vec![worker]);
+            site.capacity = SiteCapacity::Workers(vec![worker].into());
             site.peer_status.caller = random.bool().then(Caller::default);
             match sites.find(&site.site.name) {
                 Some(at) if random.bool() => sites.remove(at),

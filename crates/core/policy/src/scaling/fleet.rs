@@ -10,6 +10,8 @@ const SURGE: f32 = 0.25;
 /// How long a worker may be silent before it is taken to hold no groups, and before it is replaced.
 const ASSUME_EMPTY_AFTER: Duration = Duration::from_secs(10);
 const REPLACE_AFTER: Duration = Duration::from_secs(30);
+/// Only this many of the emptiest workers are tried for each retirement, since each try looks at all the others.
+const MAX_CANDIDATES: usize = 16;
 
 /// The load that a worker reports.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -124,7 +126,9 @@ pub fn reconcile(members: &[FleetMember], goal: FleetGoal) -> FleetActions {
         };
         // An outdated worker must go even if its groups do not fit. Their demand then gets the pool another worker.
         let is_settled = actions.create == 0 && retired.is_empty() && starting.is_empty();
-        let Some(at) = (0..ready.len()).find(may_go).or((is_settled && !ready[0].is_current).then_some(0))
+        let Some(at) = (0..ready.len().min(MAX_CANDIDATES))
+            .find(may_go)
+            .or((is_settled && !ready[0].is_current).then_some(0))
         else {
             break;
         };

@@ -8,5 +8,7 @@ mod scaling;
 mod scheduler;
 mod shedding;
 mod site_preferences;
+mod site_reporter;
+mod sites_to_probe;
 mod situation;
 mod thesis;
