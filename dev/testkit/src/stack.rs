@@ -99,6 +99,19 @@ impl Stack {
         stack.start(&[], &[])
     }
 
+    /// Starts NATS, Redis, ingest and a decision engine, with no gateway or worker.
+    pub fn hub(program: &Path, engine_flags: &[&str]) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.start_hub(engine_flags).map(|()| stack)
+    }
+
+    fn start_hub(&mut self, engine_flags: &[&str]) -> io::Result<()> {
+        std::fs::write(self.signing_key(), Signer::generate_pem())?;
+        self.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
+        self.add("ingest", "ingest", &[])?;
+        self.add("decision", "decision", engine_flags)
+    }
+
     /// Starts what worlds need: NATS with JetStream, a gateway, and the physics workers `a` and `b`.
     pub fn worlds(program: &Path) -> io::Result<Self> {
         Self::worlds_in(program, None, 1 << 30)
@@ -157,13 +170,10 @@ impl Stack {
 
     fn start(self, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
         let mut stack = self;
-        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
-        stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
-        let workers = [("physics-worker", worker_flags), ("ai-worker", worker_flags)];
-        for (service, flags) in
-            [("ingest", &[][..]), ("decision", engine_flags), ("gateway", &[])].into_iter().chain(workers)
-        {
-            stack.add(service, service, flags)?;
+        stack.start_hub(engine_flags)?;
+        stack.add("gateway", "gateway", &[])?;
+        for worker in ["physics-worker", "ai-worker"] {
+            stack.add(worker, worker, worker_flags)?;
         }
         stack.wait_for_workers(2)?;
         Ok(stack)

@@ -11,6 +11,7 @@ mod detour;
 mod device;
 mod failover;
 mod faults;
+mod fleet;
 mod handover;
 mod isolation;
 mod links;
@@ -86,6 +87,8 @@ enum Name {
     Peers,
     /// The operator's scaling beside the Horizontal Pod Autoscaler's, on real games' player counts
     Autoscale,
+    /// What the hub takes for a million sessions, through a launch and the loss of a region, in virtual time
+    Fleet,
     /// What one gateway takes to hold 20,000 QUIC sessions, and 19,600 WebSockets
     Sessions,
     /// Whether 20 games lose anything while every process is killed, frozen and restarted at random, and whether a
@@ -146,13 +149,16 @@ pub struct Settings {
     /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games, players or animals
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
-    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults` and the greedy game of `isolation`; 1 for `partition`]
+    /// How many sessions `fleet` has. Its sites and workers follow from that
+    #[arg(long, env = "FOGLINE_SESSIONS", default_value = "1000000", value_name = "N", value_parser = clap::value_parser!(u32).range(1_000..=10_000_000))]
+    sessions: u32,
+    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults` and the greedy game of `isolation`; 180 for `fleet`; 1 for `partition`]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: Option<u32>,
     /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, `faults` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
+    /// Only these runs of `links`, `faults`, `fleet` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
@@ -166,6 +172,7 @@ pub struct Settings {
 pub fn run(settings: &Settings) -> Result<()> {
     let seconds = settings.seconds.unwrap_or(match settings.name {
         Name::Faults => 600,
+        Name::Fleet => 180,
         Name::Partition => 1,
         _ => 30,
     });
@@ -203,6 +210,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Shedding => shedding::run(settings.scene),
         Name::Peers => peers::run(&scene(SceneName::Pile)?),
         Name::Autoscale => autoscale::run(data()?),
+        Name::Fleet => fleet::run(settings.sessions as usize, length, &settings.only),
         Name::Sessions => sessions::run(settings.objects, length),
         Name::Faults => faults::run(objects(20), length, seed, &settings.only),
         Name::Isolation => isolation::run(settings.seconds, seed, &settings.only),

@@ -82,3 +82,23 @@ fn a_worker_is_measured_beside_bullet_and_on_two_cores() {
         "{figures:#}"
     );
 }
+
+#[test]
+fn a_fleet_serves_its_launch_and_outlives_a_region() {
+    let Some(figures) = on_servers("fleet --sessions 10000 --seconds 150 --only model") else { return };
+    let figure = |name: &str| figures.pointer(name).and_then(|figure| figure.as_f64()).unwrap();
+    assert!(figure("/sessions") == 10_000.0 && figure("/workers") >= 170.0, "{figures:#}");
+    assert!(figure("/served_share_after_launch").min(figure("/served_share")) > 0.95, "{figures:#}");
+    assert!(
+        figure("/lost_region/groups") > 50.0 && figure("/lost_region/served_again_after_s") < 45.0,
+        "{figures:#}"
+    );
+}
+
+#[test]
+fn the_fleets_model_and_real_processes_serve_the_same_games() {
+    let Some(figures) = on_servers("fleet --sessions 2000 --seconds 12 --only check") else { return };
+    let served = |by: &str| figures["check"]["served_share"][by].as_f64().unwrap();
+    assert!(served("real") > 0.1 && (served("model") - served("real")).abs() < 0.1, "{figures:#}");
+    assert!(figures["check"]["ingest_cores"]["model_over_real"].as_f64() > Some(0.0), "{figures:#}");
+}
