@@ -12,5 +12,4 @@ await withConsole({ width: 1300, height: 900 }, `key=${key}&session=${rest[0]}`,
   const width = async (selector) => (await page.locator(selector).boundingBox()).width;
   await page.waitForFunction(() => document.querySelector("#timeline .fps").getAttribute("d").split("L").length > 400);
   for (const band of ["g.local rect", ".cuts"]) assert.ok((await width(`#timeline ${band}`)) > 0.8 * (await width("#timeline")), band);
-  if (process.env.FOGLINE_SCREENSHOT) await page.screenshot({ path: process.env.FOGLINE_SCREENSHOT });
 });

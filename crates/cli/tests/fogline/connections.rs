@@ -8,7 +8,10 @@ use std::{
 
 use fogline_replication::{Conditions, Emulator};
 use fogline_sdk::{Access, Body, Config, Credentials, Event, GroupConfig, Pin, Shape, Trust};
-use fogline_testkit::{servers::free_address, stack::KEY};
+use fogline_testkit::{
+    servers::{free_address, wait_for},
+    stack::KEY,
+};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
 use crate::{
@@ -108,6 +111,9 @@ fn a_site_that_misses_its_deadline_is_skipped_and_one_that_drains_is_left() {
         stack.add(site, "physics-worker", &["--site", site]).unwrap();
     };
     add_site(&mut stack, "dead", &nowhere);
+    let workers = r#"fogline_site_workers{kind="physics",site="dead""#;
+    wait_for("the hub to hear of the site", || stack.metric("ingest", workers).filter(|count| *count == 1.0))
+        .unwrap();
     let mut player = Player::new(stack.access(), Pin::Remote);
     player.until_told("at dead, it has failed this game lately");
     player.meanwhile(|| add_site(&mut stack, "near", "--tier=edge"));

@@ -3,13 +3,16 @@
 //! Among many sites, a game that tried them at random would take minutes to find its nearest. But a neighbour's
 //! neighbour is likely to be a neighbour, so a game is also given the favourites of others with the same nearest site.
 
-use std::{cmp::Reverse, hash::BuildHasher};
+use std::{
+    cmp::Reverse,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use fogline_protocol::{
     bus::Caller,
     control::{Outlook, Site, Survey, Tier},
 };
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::CandidateSite;
 use crate::Profile;
@@ -71,7 +74,8 @@ impl ProbeAdvisor {
                 }
         };
         let favourites = &survey.favourites[..survey.favourites.len().min(MAX_FAVOURITES)];
-        let order = |name: &String| FxBuildHasher.hash_one((draw, name));
+        // A weaker hash keeps drawing the same sites together, and they would then pass for neighbours.
+        let order = |name: &String| BuildHasherDefault::<DefaultHasher>::default().hash_one((draw, name));
         let known = favourites.first().and_then(|nearest| self.neighbours.get(nearest));
         let commonest = known.into_iter().flat_map(|known| &known.0).map(|(name, _)| name);
         let mut neighbours: Vec<_> =
