@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
 use anyhow::{Context, Result};
 use fogline_protocol::{Name, subjects};
+use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 
@@ -20,6 +21,16 @@ use crate::{
 
 /// The certificate stays good for this many of the hub's addresses, since edges keep the one in their token.
 const MAX_HOSTS: usize = 16;
+/// The servers of a NATS cluster reload at different times, and one drops for good the others' subscriptions in an account
+/// that it does not know yet. So the hub subscribes in a new edge's account only after this many seconds.
+const ACCOUNT_SETTLING_S: i64 = 10;
+
+struct EdgeAccount {
+    site: Name,
+    password: String,
+    /// Whether every NATS server can be taken to know of the account.
+    is_settled: bool,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Credentials {
@@ -42,11 +53,11 @@ fn certificates(keys: &Entries, hosts: &[&str]) -> Result<[String; 2]> {
 }
 
 /// The NATS configuration for the hub's own account, and that for the edges' accounts.
-fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
+fn accounts(accounts: &[EdgeAccount]) -> [String; 2] {
     let mut exports = String::new();
     let mut imports = String::new();
     let mut edges = String::new();
-    for (site, password) in passwords {
+    for EdgeAccount { site, password, is_settled } in accounts {
         let account = format!("EDGE_{site}_{}", tag(password));
         let plan = subjects::plan(site, &tag(password));
         let news = format!("fogline.sites.{site}.>");
@@ -54,7 +65,9 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
         for subject in [&plan, &directives] {
             _ = writeln!(exports, r#"  {{ stream: "{subject}", accounts: ["{account}"] }}"#);
         }
-        _ = writeln!(imports, r#"  {{ stream: {{ account: "{account}", subject: "{news}" }} }}"#);
+        if *is_settled {
+            _ = writeln!(imports, r#"  {{ stream: {{ account: "{account}", subject: "{news}" }} }}"#);
+        }
         _ = writeln!(
             edges,
             r#""{account}": {{
@@ -76,7 +89,8 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
 pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
     let settings = cluster.settings();
     let mut credentials = Credentials::default();
-    let mut passwords = Vec::new();
+    let mut edge_accounts = Vec::new();
+    let is_one_server = cluster.pods_of("nats").len() <= 1;
     let mut old = cluster.read_secret(&settings.name_of("link")).unwrap_or_default();
     let [last, earlier] = ["address", "hosts"].map(|entry| old.remove(entry).unwrap_or_default());
     let address = address::public(cluster, &settings.link_address, "link", "nats", &last);
@@ -128,11 +142,14 @@ pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<Ed
         };
         if cluster.write_secret(metadata, entries.collect()).await.is_some() || old.is_some() {
             credentials.tags.insert(site.to_string(), tag(&password));
+            let created = cluster.secrets.get(&name).and_then(|secret| secret.creation_timestamp());
+            let age_s = created.map_or(0, |created| Timestamp::now().as_second() - created.0.as_second());
+            let is_settled = is_one_server || age_s >= ACCOUNT_SETTLING_S;
             credentials.secrets.extend(join.map(|join| (join.site, name)));
-            passwords.push((site, password));
+            edge_accounts.push(EdgeAccount { site, password, is_settled });
         }
     }
-    let [hub, edges] = accounts(&passwords);
+    let [hub, edges] = accounts(&edge_accounts);
     let key = keys.get(LINK_KEY).cloned().unwrap_or_default();
     let files = [
         ("hub.conf", hub),
