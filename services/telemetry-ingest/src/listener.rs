@@ -80,3 +80,26 @@ impl Listener {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_fourth_replica_hears_nothing_until_a_place_has_stayed_vacant() {
+        let bus = Bus::memory();
+        let mut listener = Listener::start(&bus).await.unwrap();
+        for (elders, hears) in
+            [(2, true), (3, false), (2, false), (3, false), (2, false), (0, false), (2, true)]
+        {
+            listener.tick(elders).await.unwrap();
+            bus.publish(subjects::DEMAND_ASKED, &Demands::default());
+            let has_heard = tokio::select! {
+                biased;
+                _ = listener.next() => true,
+                () = std::future::ready(()) => false,
+            };
+            assert_eq!([has_heard, listener.is_listening()], [hears; 2]);
+        }
+    }
+}
