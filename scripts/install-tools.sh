@@ -12,7 +12,7 @@ give_up() {
     [[ ${CI:-} != true ]]
 }
 
-# Each is PROGRAM-OR-FILE[=PACKAGE]. Detour and Bullet are the peers that crowds and physics are compared with.
+# Each is PROGRAM-OR-FILE[=PACKAGE]. Crowds are compared with Detour, and a C++ example runs on Bullet.
 debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++" clang wasm-ld=lld)
 debian+=(/usr/include/recastnavigation/DetourCrowd.h=librecast-dev /usr/include/bullet/btBulletDynamicsCommon.h=libbullet-dev)
 # .NET 9 is the last that comes with the reference library of .NET Standard 2.1.

@@ -39,6 +39,10 @@ pub(crate) fn thread_cpu_seconds(pid: u32) -> Result<f64> {
     Ok(nanoseconds / 1e9)
 }
 
+pub(crate) fn threads(pid: u32) -> Result<usize> {
+    Ok(std::fs::read_dir(format!("/proc/{pid}/task"))?.count())
+}
+
 /// The cores that a process may run on.
 pub(crate) fn cores(pid: u32) -> Result<Vec<u32>> {
     let status = read(pid, "status")?;

@@ -125,6 +125,17 @@ impl Stack {
         ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
     }
 
+    /// Starts a site with one physics worker, at which a game may have this many worlds.
+    pub fn one_worker(program: &Path, worker_flags: &[&str], worlds: usize) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.start_jetstream(None, 8 << 30)?;
+        stack.add_engine()?;
+        stack.add("ingest", "ingest", &[])?;
+        stack.add("gateway", "gateway", &["--enable-worlds", &format!("--max-worlds-per-game={worlds}")])?;
+        stack.add("physics-worker", "physics-worker", worker_flags)?;
+        stack.wait_for_workers(1).map(|()| stack)
+    }
+
     fn start_jetstream(&mut self, store: Option<&Path>, store_bytes: usize) -> io::Result<()> {
         std::fs::write(self.signing_key(), Signer::generate_pem())?;
         let store = store.unwrap_or(self.folder.path());

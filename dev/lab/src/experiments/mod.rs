@@ -7,6 +7,7 @@ mod bandwidth;
 mod baseline;
 mod crowd;
 mod decisions;
+mod density;
 mod detour;
 mod device;
 mod failover;
@@ -106,8 +107,10 @@ enum Name {
     Device,
     /// The stream's traffic beside that of compressed snapshots, in virtual time
     Bandwidth,
-    /// A worker's whole tick beside Rapier's step and Bullet's, and what a second core gives
+    /// A worker's whole tick beside Box3D's step, and what a second core gives
     Worker,
+    /// What 100 small groups cost a worker, its gateway and NATS, awake and asleep
+    Density,
     /// A ray among 10,000 bodies beside Rapier's own, and what keeping the tree up to date takes
     Rays,
     /// What a player who touches offloaded bodies feels, beside the same play all in the game
@@ -158,7 +161,7 @@ pub struct Settings {
     /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, `faults`, `fleet` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
+    /// Only these runs of `links`, `faults`, `fleet`, `worker`, `density`, `sessions` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
@@ -211,7 +214,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Peers => peers::run(&scene(SceneName::Pile)?),
         Name::Autoscale => autoscale::run(data()?),
         Name::Fleet => fleet::run(settings.sessions as usize, length, &settings.only),
-        Name::Sessions => sessions::run(settings.objects, length),
+        Name::Sessions => sessions::run(settings.objects, length, &settings.only),
         Name::Faults => faults::run(objects(20), length, seed, &settings.only),
         Name::Isolation => isolation::run(settings.seconds, seed, &settings.only),
         Name::Overload => overload::run(length),
@@ -226,7 +229,8 @@ pub fn run(settings: &Settings) -> Result<()> {
         ),
         Name::Device => device::run(&scene(SceneName::Pile)?, length),
         Name::Bandwidth => bandwidth::run(objects(2 * BOXES), length),
-        Name::Worker => worker::run(objects(BOXES), length),
+        Name::Worker => worker::run(objects(BOXES), length, &settings.only),
+        Name::Density => density::run(objects(100), length, &settings.only),
         Name::Thesis => thesis::run(objects(BOXES), length, &settings.only, &settings.output),
         Name::World => world::run(objects(400), length),
         Name::WorldFailover => world::failover::run(objects(1_000)),

@@ -180,16 +180,19 @@ fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
     }))
 }
 
-pub(super) fn run(count: Option<u32>, length: Duration) -> Result<Value> {
+pub(super) fn run(count: Option<u32>, length: Duration, only: &[String]) -> Result<Value> {
     let [quic, sockets] = [20_000, 19_600].map(|usual| count.unwrap_or(usual) as usize);
     let files = ops::raise_open_files().unwrap_or(u64::MAX);
     ensure!(
         files > sockets as u64 + 300,
         "a process may open only {files} files here: raise `ulimit -Hn`, or give fewer --objects"
     );
+    let mut plan = vec![("quic", TransportKind::Quic, quic), ("websocket", TransportKind::WebSocket, sockets)];
+    super::choose(&mut plan, only, |(name, ..)| name.to_string())?;
     let mut runs = Map::new();
-    runs.insert("quic".into(), hold(quic, TransportKind::Quic, length)?);
-    runs.insert("websocket".into(), hold(sockets, TransportKind::WebSocket, length)?);
+    for (name, transport, count) in plan {
+        runs.insert(name.into(), hold(count, transport, length)?);
+    }
     let figures = [
         ("ingested_share", f64::min as fn(_, _) -> _),
         ("gateway_memory_mb", f64::max),

@@ -73,10 +73,14 @@ fn every_report_of_many_sessions_is_ingested_on_either_transport() {
 }
 
 #[test]
-fn a_worker_is_measured_beside_bullet_and_on_two_cores() {
+fn a_worker_is_measured_beside_box3d_and_on_two_cores() {
     let Some(figures) = on_servers("worker --objects 100 --seconds 2") else { return };
     let figure = |name: &str| figures[name].as_f64().unwrap();
-    assert!(figure("tick_over_rapier") > 1.0 && figure("bullet_inside_share") > 0.9, "{figures:#}");
+    assert!(figure("tick_over_rapier") > 1.0 && figure("tick_to_box3d") > 0.0, "{figures:#}");
+    for engine in ["fogline", "plain_rapier", "box3d"] {
+        let quality = |name: &str| figures[engine][name].as_f64().unwrap();
+        assert!(quality("inside_share") > 0.9 && quality("mean_penetration_mm") < 20.0, "{figures:#}");
+    }
     assert!(
         figure("two_threads_over_one").min(figure("one_group_two_threads_over_one")) > 0.0,
         "{figures:#}"

@@ -1,14 +1,16 @@
-//! What a worker adds to Rapier's step, how the whole compares with Bullet's, and what a second core gives.
+//! How a worker's whole tick compares with Box3D's step, and what a second core gives.
 
-mod bullet;
+mod engines;
+mod quality;
 mod threads;
 mod tick;
 
 use std::time::Duration;
 
 use anyhow::Result;
+use engines::{Box3d, Fogline, Rapier};
 use fogline_sample::pile::Pile;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::script::TICK_HZ;
 
@@ -18,47 +20,71 @@ const GROUPS: usize = 4;
 /// The one big group has this many times the boxes.
 const BIG_GROUP: usize = 3;
 
-pub(super) fn run(boxes: usize, length: Duration) -> Result<Value> {
-    let pile = Pile::new(None, boxes)?;
-    let ticks = length.as_secs() as u32 * TICK_HZ;
-    let big = Pile::new(None, boxes * BIG_GROUP)?;
-    let mut sums = [0.0; 10];
+/// The steps that are measured. The first tenth is left out, since it includes the hand-over.
+fn measured(ticks: u32) -> std::ops::Range<u32> {
+    ticks / 10..ticks
+}
+
+fn beside_box3d(pile: &Pile, ticks: u32) -> Result<Value> {
+    let mean_ms = |time: Duration| time.as_secs_f64() * 1e3 / f64::from(ROUNDS);
+    let mut tick_ms = 0.0;
+    let mut rapier_ms = 0.0;
+    let mut box3d_ms = 0.0;
+    let mut moving_share = 0.0;
     for _ in 0..ROUNDS {
-        // The first tenth of the ticks is not timed, since it includes the hand-over.
-        let ours = tick::run(boxes, ticks / 10..ticks)?;
-        let theirs = bullet::run(&pile, ticks / 10..ticks)?;
-        let [one, two] = [1, 2].map(|cores| threads::carried(&pile, GROUPS, ticks / 6, cores));
-        let [narrow, wide] = [1, 2].map(|cores| threads::carried(&big, 1, ticks / 6, cores));
-        let [tick, rapier, bullet] =
-            [ours.tick, ours.rapier, theirs.step].map(|time| time.as_secs_f64() * 1e3);
-        let round = [
-            tick,
-            rapier,
-            bullet,
-            ours.moving_share,
-            theirs.moving_share,
-            theirs.inside_share,
-            one?,
-            two?,
-            narrow?,
-            wide?,
-        ];
-        tracing::info!("{round:.2?}");
-        sums = std::array::from_fn(|at| sums[at] + round[at] / f64::from(ROUNDS));
+        let ours = tick::run(pile.boxes, measured(ticks))?;
+        tick_ms += mean_ms(ours.tick);
+        rapier_ms += mean_ms(ours.rapier);
+        moving_share += ours.moving_share / f64::from(ROUNDS);
+        box3d_ms += quality::run::<Box3d>(pile, measured(ticks))?.step_ms / f64::from(ROUNDS);
     }
-    let [tick, rapier, bullet, moving, bullet_moving, bullet_inside, one, two, narrow, wide] = sums;
     Ok(json!({
-        "tick_over_rapier": tick / rapier,
-        "tick_over_bullet": tick / bullet,
+        "tick_to_box3d": tick_ms / box3d_ms,
+        "tick_over_rapier": tick_ms / rapier_ms,
+        "tick_ms": tick_ms,
+        "rapier_step_ms": rapier_ms,
+        "box3d_step_ms": box3d_ms,
+        "moving_share": moving_share,
+    }))
+}
+
+fn compare_quality(pile: &Pile, ticks: u32) -> Result<Value> {
+    Ok(json!({
+        "fogline": quality::run::<Fogline>(pile, measured(ticks))?,
+        "plain_rapier": quality::run::<Rapier>(pile, measured(ticks))?,
+        "box3d": quality::run::<Box3d>(pile, measured(ticks))?,
+    }))
+}
+
+fn second_core(pile: &Pile, ticks: u32) -> Result<Value> {
+    let big = Pile::new(None, pile.boxes * BIG_GROUP)?;
+    let mut sums = [0.0; 4];
+    for _ in 0..ROUNDS {
+        let cases = [(pile, GROUPS, 1), (pile, GROUPS, 2), (&big, 1, 1), (&big, 1, 2)];
+        for (sum, (pile, groups, cores)) in sums.iter_mut().zip(cases) {
+            *sum += threads::carried(pile, groups, ticks / 6, cores)? / f64::from(ROUNDS);
+        }
+    }
+    let [one, two, narrow, wide] = sums;
+    Ok(json!({
         "two_threads_over_one": two / one,
         "one_group_two_threads_over_one": wide / narrow,
-        "tick_ms": tick,
-        "rapier_step_ms": rapier,
-        "bullet_step_ms": bullet,
-        "moving_share": moving,
-        "bullet_moving_share": bullet_moving,
-        "bullet_inside_share": bullet_inside,
         "groups_on_one_thread": one,
         "groups_on_two_threads": two,
     }))
+}
+
+pub(super) fn run(boxes: usize, length: Duration, only: &[String]) -> Result<Value> {
+    type Part = fn(&Pile, u32) -> Result<Value>;
+    let pile = Pile::new(None, boxes)?;
+    let mut parts: Vec<(&str, Part)> =
+        vec![("tick", beside_box3d), ("quality", compare_quality), ("threads", second_core)];
+    super::choose(&mut parts, only, |(name, _)| name.to_string())?;
+    let mut figures = Map::new();
+    for (name, part) in parts {
+        tracing::info!("{name}");
+        let found = part(&pile, length.as_secs() as u32 * TICK_HZ)?;
+        figures.extend(found.as_object().cloned().unwrap_or_default());
+    }
+    Ok(figures.into())
 }
