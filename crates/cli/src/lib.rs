@@ -13,7 +13,7 @@ mod services;
 use std::{ffi::OsString, process::ExitCode, sync::Arc};
 
 use clap::Parser;
-use fogline_platform::{CancellationToken, LogSettings, Traces, ops};
+use fogline_platform::{CancellationToken, LogSettings, Traces, coalescing, ops};
 use fogline_worker::StepObserver;
 
 /// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
@@ -92,7 +92,10 @@ pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
 /// of `fogline dev` take.
 pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) -> anyhow::Result<()> {
     let Cli { command, log } = Cli::parse_from(arguments);
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .on_thread_park(coalescing::nap_if_busy)
+        .build()?;
     let entered = runtime.enter();
     let stop = CancellationToken::new();
     if command.drains() {
@@ -104,6 +107,8 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
     if command.runs_services() {
         runtime.spawn(memory::trim_for_ever());
     }
+    // A game's frames drive its socket only on a thread that is in no runtime.
+    let entered = (!matches!(command, Command::Play(_))).then_some(entered);
     let shutdown = stop.clone();
     let outcome = match command {
         Command::Demo(settings) => demo::run(&settings, &stop),

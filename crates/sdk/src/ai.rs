@@ -221,7 +221,7 @@ impl AiGroup {
 
     /// An agent's or a marker's pose and velocity.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.parts.motion(id).copied()
+        self.parts.motion(id)
     }
 
     /// Where to draw every agent and marker.
@@ -231,7 +231,7 @@ impl AiGroup {
 
     /// Every agent's and marker's pose and velocity.
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
-        self.parts.motions().map(|(id, motion)| (id, *motion))
+        self.parts.motions()
     }
 
     fn member(&self, id: ObjectId) -> Option<(&Member, &Goal, Progress)> {

@@ -39,7 +39,7 @@ pub enum PlacementCause {
     WorkerLost,
     /// The group's worker was shutting down or late.
     WorkerLeaving,
-    /// The link to the group's worker was past the game's limits.
+    /// The link to the group's worker was past the game's limits, or too narrow to show its objects near their places.
     BadLink,
     /// This site suits the group better than its last one.
     BetterSite,

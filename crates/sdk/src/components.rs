@@ -128,7 +128,7 @@ impl AnyOwner for Owner {
     fn ticks(&self) -> f64 { self.passes() as f64 }
     fn objects(&self) -> usize { self.component_counts().0 }
     fn has_awake(&self) -> bool { self.passes() > 0 }
-    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
+    fn shown(&self) -> Box<dyn Iterator<Item = Motion> + '_> { Box::new(std::iter::empty()) }
     fn movable_counts(&self) -> ObjectCounts {
         let (objects, awake) = self.component_counts();
         ObjectCounts { objects, awake }

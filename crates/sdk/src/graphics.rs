@@ -52,7 +52,7 @@ impl AnyOwner for GraphicsGroup {
     fn ticks(&self) -> f64 { 0.0 }
     fn objects(&self) -> usize { self.objects }
     fn has_awake(&self) -> bool { self.objects > 0 }
-    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
+    fn shown(&self) -> Box<dyn Iterator<Item = Motion> + '_> { Box::new(std::iter::empty()) }
     fn movable_counts(&self) -> ObjectCounts { ObjectCounts { objects: self.objects, awake: self.objects } }
     fn rate(&self) -> f32 { 0.0 }
     fn set_rate(&mut self, _: f32) {}

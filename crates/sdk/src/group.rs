@@ -192,6 +192,7 @@ impl Group {
                 || !spent.drawing.is_zero()
                 || !is_graphics && config.engine == Engine::Sdk,
             is_remote,
+            stream: owner.stream_fit(),
             spent,
         }
     }

@@ -2,7 +2,7 @@
 
 use fogline_policy::{
     FrameSample,
-    shedding::{Advice, ShedInputs, Shedder, is_slow},
+    shedding::{Advice, ShedInputs, Shedder, StreamFit, is_slow},
 };
 
 use crate::{Event, GroupId, Mode, Placement, group::Group, placement::SessionContext, session::Groups};
@@ -51,8 +51,14 @@ impl LoadShedder {
                 &mut self.offloaded,
                 groups.values().filter(is_remote).map(|group| group.controller.id).collect(),
             );
-            let lifted =
-                self.offloaded.iter().filter(|id| !before.contains(id) && self.shedder.remove_limit(**id));
+            // On a narrow link, a group gets its objects back step by step instead.
+            let fits = |id| {
+                groups.get(id).is_some_and(|group| group.content.owner().stream_fit() == StreamFit::Fits)
+            };
+            let lifted = self
+                .offloaded
+                .iter()
+                .filter(|id| !before.contains(id) && fits(*id) && self.shedder.remove_limit(**id));
             advice.extend(lifted.map(|id| Advice::Restore(*id, None)));
         }
         self.frames += 1;
@@ -63,9 +69,10 @@ impl LoadShedder {
             let is_slow = is_slow(context.prober.strategy, fps_goal, context.frames);
             // Groups are evaluated later in the frame, so their controllers may not know yet that the game is slow.
             let may_be_helped = active_groups(groups).any(|Group { controller, content, .. }| {
-                controller.is_busy(content.owner())
+                let is_help_near = controller.is_busy(content.owner())
                     || is_slow && controller.is_keeping_up()
-                    || controller.needs_help() && controller.refusal(context).is_none()
+                    || controller.needs_help() && controller.refusal(context).is_none();
+                is_help_near && content.owner().stream_fit() == StreamFit::Fits
             });
             let inputs = ShedInputs {
                 strategy: context.prober.strategy,

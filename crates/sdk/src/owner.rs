@@ -1,10 +1,14 @@
 //! What a session asks of a group's owner, whatever it simulates.
 
-use std::{any::Any, time::Instant};
+use std::{
+    any::Any,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use fogline_lease::{Busy, Frame, Notice, OwnerEndpoint, OwnerStatus};
 use fogline_offload::{Owner, Parts};
+use fogline_policy::shedding::StreamFit;
 use fogline_protocol::{
     Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
@@ -19,13 +23,8 @@ pub(crate) struct ObjectCounts {
 }
 
 fn count_objects<S: Simulation>(owner: &Owner<S>) -> ObjectCounts {
-    owner.viewer().motions().fold(
-        ObjectCounts { objects: 0, awake: 0 },
-        |ObjectCounts { objects, awake }, (_, motion)| ObjectCounts {
-            objects: objects + 1,
-            awake: awake + usize::from(!motion.is_at_rest()),
-        },
-    )
+    let awake = owner.viewer().awake_flags().filter(|is_awake| *is_awake).count();
+    ObjectCounts { objects: owner.viewer().len(), awake }
 }
 
 /// The owner of a group of any kind. In a split group, leases and hand-overs concern only the movable part.
@@ -41,7 +40,7 @@ pub(crate) trait AnyOwner {
     fn ticks(&self) -> f64;
     fn objects(&self) -> usize;
     fn has_awake(&self) -> bool;
-    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_>;
+    fn shown(&self) -> Box<dyn Iterator<Item = Motion> + '_>;
     fn movable_counts(&self) -> ObjectCounts;
     fn rate(&self) -> f32;
     fn set_rate(&mut self, rate: f32);
@@ -56,6 +55,19 @@ pub(crate) trait AnyOwner {
     fn propose(&mut self) -> Epoch;
     fn hand_over(&mut self, now: Instant, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
     fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy>;
+    /// Says which worker has the lease that a hand-over has just been started to.
+    fn introduce_candidate(&mut self, _: &Ticket) {}
+    /// The worker that the group has just left, if any.
+    fn last_worker(&self) -> &str {
+        ""
+    }
+    /// How well the group's stream fits its link. It always counts as fitting unless the group may leave a narrow link.
+    fn stream_fit(&self) -> StreamFit {
+        StreamFit::Fits
+    }
+    fn set_leaves_narrow_links(&mut self, _: bool) {}
+    /// Says how much earlier than the time given for it a packet may have arrived.
+    fn set_arrival_uncertainty(&mut self, _: Duration) {}
     /// Starts a hand-over to a spare core. Only a physics or AI group can go there.
     fn hand_to_thread(&mut self, _: Instant, _: Epoch) -> Result<(), Busy> {
         Err(Busy)
@@ -77,8 +89,8 @@ impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     fn local_part_status(&self) -> Option<OwnerStatus> { self.local.as_ref().map(Owner::status) }
     fn ticks(&self) -> f64 { self.local.as_ref().unwrap_or(&self.movable).viewer().time() }
     fn objects(&self) -> usize { self.owners().map(|owner| owner.viewer().len()).sum() }
-    fn has_awake(&self) -> bool { self.motions().any(|(_, motion)| !motion.is_at_rest()) }
-    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(self.motions().map(|(_, motion)| motion)) }
+    fn has_awake(&self) -> bool { self.owners().any(|owner| owner.viewer().awake_flags().any(|is_awake| is_awake)) }
+    fn shown(&self) -> Box<dyn Iterator<Item = Motion> + '_> { Box::new(self.motions().map(|(_, motion)| motion)) }
     fn movable_counts(&self) -> ObjectCounts { count_objects(&self.movable) }
     fn rate(&self) -> f32 { self.movable.rate() }
     fn set_rate(&mut self, rate: f32) { self.owners_mut().for_each(|owner| owner.set_rate(rate)) }
@@ -99,6 +111,11 @@ impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.movable.hand_to_peer(now, epoch, max_speed)
     }
+    fn introduce_candidate(&mut self, ticket: &Ticket) { self.movable.introduce_candidate(ticket) }
+    fn last_worker(&self) -> &str { self.movable.last_worker() }
+    fn stream_fit(&self) -> StreamFit { let link = self.movable.link_memory(); StreamFit::of(link.coarseness, link.recent_coarseness()) }
+    fn set_leaves_narrow_links(&mut self, leaves: bool) { self.movable.leaves_narrow_links = leaves }
+    fn set_arrival_uncertainty(&mut self, uncertainty: Duration) { self.movable.arrival_uncertainty = uncertainty }
     fn hand_to_thread(&mut self, now: Instant, epoch: Epoch) -> Result<(), Busy> { self.movable.hand_to_thread(now, epoch) }
     fn assets(&self) -> Vec<Box<dyn Any + Send>> {
         self.movable.intended().assets().into_iter().map(|asset| Box::new(asset) as _).collect()

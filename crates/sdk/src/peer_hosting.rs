@@ -49,6 +49,10 @@ pub(crate) struct PeerHosting {
 }
 
 impl PeerHosting {
+    pub(crate) fn is_offered(&self) -> bool {
+        self.terms.is_some()
+    }
+
     pub(crate) fn set(&mut self, help: Option<Help>, net: &Net) -> Result<(), Error> {
         if help != self.terms {
             if let Some(help) = help {

@@ -12,7 +12,7 @@ use fogline_protocol::{
 
 use crate::{
     AiGroup, Config, Connection, Credentials, Error, Event, GraphicsGroup, GroupConfig, GroupId, GroupStatus,
-    Hints, NavMesh, PhysicsGroup, Pin, Refused, Stream,
+    Hints, NavMesh, PhysicsGroup, Pin, Placement, Refused, Stream,
     config::check_range,
     event::EventSink,
     group::{Content, Group},
@@ -352,7 +352,11 @@ impl Session {
         }
         let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
+        self.net.driver.begin_frame();
         let mut inbox = self.net.take_inbox();
+        for group in self.groups.values_mut() {
+            group.content.owner_mut().set_arrival_uncertainty(self.net.arrival_uncertainty());
+        }
         // A page has neither, and so need not download their code.
         if cfg!(not(target_family = "wasm")) {
             self.advance_watches_and_worlds(&inbox, elapsed);
@@ -379,6 +383,28 @@ impl Session {
         net.prune(|link| {
             prober.uses(link) || is_watched(link) || groups.values().any(|group| group.controller.uses(link))
         });
+        let is_steady = self.only_streams_groups();
+        self.net.driver.end_frame(is_steady);
+    }
+
+    /// Whether all that the session's links do is to stream physics and AI groups, which are read only in frames.
+    fn only_streams_groups(&self) -> bool {
+        #[cfg(feature = "worlds")]
+        if !self.worlds.is_empty() {
+            return false;
+        }
+        #[cfg(feature = "peers")]
+        if self.peer_hosting.is_offered() {
+            return false;
+        }
+        let is_remote = |group: &&Group| matches!(group.controller.placement, Placement::Remote { .. });
+        let mut remote = self.groups.values().filter(is_remote).peekable();
+        remote.peek().is_some()
+            && remote.all(|group| matches!(group.content, Content::Physics(_) | Content::Ai(_)))
+            && !self.groups.values().any(|group| group.controller.is_busy(group.content.owner()))
+            && self.watches.is_empty()
+            && !self.prober.is_probing_other_sites()
+            && self.net.is_connected()
     }
 
     /// Advances what the session does not own: its watches and its worlds.

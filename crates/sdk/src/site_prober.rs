@@ -53,6 +53,10 @@ impl SiteProber {
         self.probed_links.iter().any(|(probed, _)| probed == link)
     }
 
+    pub(crate) fn is_probing_other_sites(&self) -> bool {
+        self.probed_links.iter().any(|(link, _)| link.is_some())
+    }
+
     /// Has the list of sites requested again in the next frame.
     pub(crate) fn refresh_sites(&mut self) {
         self.sites_request = None;

@@ -45,7 +45,7 @@ fn run_experiment() -> anyhow::Result<()> {
     log.start(None, &fogline_platform::Traces::default());
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = {
-        let _entered = runtime.enter();
+        let _entered = (!experiment.only_plays()).then(|| runtime.enter());
         experiments::run(&experiment)
     };
     runtime.shutdown_background();

@@ -9,7 +9,7 @@ use std::{
 use bytes::Bytes;
 use fogline_lease::{AssetStore, Busy, Endpoint, Frame, Lookup, Notice, OwnerEndpoint, Workload};
 use fogline_offload::{Authority, Owner, SimulationServer, Watcher};
-use fogline_protocol::{AssetHash, Epoch, WatcherId, lease::Ticket};
+use fogline_protocol::{AssetHash, Epoch, LEASE_REVISION, WatcherId, lease::Ticket};
 use fogline_replication::{Conditions, Emulator};
 use fogline_simulation::{Asset, AssetOf, Simulation};
 
@@ -28,11 +28,12 @@ enum Party {
 pub struct MemoryAssetStore<A> {
     assets: RefCell<HashMap<AssetHash, Lookup<A>>>,
     uploads: Cell<usize>,
+    checkpoints: RefCell<HashMap<AssetHash, Bytes>>,
 }
 
 impl<A> Default for MemoryAssetStore<A> {
     fn default() -> Self {
-        Self { assets: RefCell::default(), uploads: Cell::new(0) }
+        Self { assets: RefCell::default(), uploads: Cell::new(0), checkpoints: RefCell::default() }
     }
 }
 
@@ -44,6 +45,14 @@ impl<A: Asset> AssetStore<A> for MemoryAssetStore<A> {
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.set(self.uploads.get() + 1);
         self.assets.borrow_mut().insert(hash, A::decode(bytes).map_or_else(Lookup::Broken, Lookup::Ready));
+    }
+
+    fn keep_checkpoint(&self, data: Bytes) {
+        self.checkpoints.borrow_mut().insert(AssetHash::of(&data), data);
+    }
+
+    fn find_checkpoint(&self, hash: AssetHash) -> Option<Bytes> {
+        self.checkpoints.borrow().get(&hash).cloned()
     }
 }
 
@@ -90,6 +99,8 @@ pub struct Rig<S: Simulation, W: Simulation<Description = S::Description> = S> {
     /// The CPU time of a step in the owner, and on a worker.
     pub local_step: Duration,
     pub worker_step: Duration,
+    /// The revision of a lease's messages that the workers are said to know.
+    pub revision: u32,
     tick_hz: u32,
     workers: BTreeMap<Epoch, Worker<W>>,
     asset_store: MemoryAssetStore<AssetOf<W>>,
@@ -112,6 +123,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             notices: Vec::new(),
             local_step: Duration::ZERO,
             worker_step: Duration::ZERO,
+            revision: LEASE_REVISION,
             tick_hz,
             workers: BTreeMap::new(),
             asset_store: MemoryAssetStore::default(),
@@ -128,10 +140,20 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         self.asset_store.uploads.get()
     }
 
+    /// Makes the workers forget the checkpoints that they have loaded.
+    pub fn forget_checkpoints(&mut self) {
+        self.asset_store.checkpoints.get_mut().clear();
+    }
+
     /// Starts a worker, and a hand-over to it. `same_site` lets a checkpoint go from worker to worker.
     pub fn offload(&mut self, same_site: bool) -> Result<Epoch, Busy> {
         let epoch = self.owner.propose();
         self.owner.hand_over(self.now, epoch, same_site.then(|| ticket(epoch)))?;
+        self.owner.introduce_candidate(&Ticket {
+            worker: "worker".into(),
+            revision: self.revision,
+            ..ticket(epoch)
+        });
         Ok(self.start_worker(epoch))
     }
 

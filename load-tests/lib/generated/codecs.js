@@ -65,9 +65,9 @@
 
 var xe=Object.defineProperty;var V=(e,i)=>{for(var n in i)xe(e,n,{get:i[n],enumerable:!0})};function H(){let e=this.buf,i=this.pos,n=0,r=0;for(let o=0;o<28;o+=7){let t=e[i++];if(n|=(t&127)<<o,(t&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,
 this.varint64Hi=r;return}}let d=e[i++];if(n|=(d&15)<<28,r=(d&112)>>4,(d&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}for(let o=3;o<=
-31;o+=7){let t=e[i++];if(r|=(t&127)<<o,(t&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}}throw new Error("invalid varint")}var I=4294967296;function F(e){let i=e[0]==="-";i&&(e=e.slice(1));let n=1e6,r=0,d=0;function o(t,c){let p=Number(e.slice(t,c));d*=n,r=r*n+p,r>=I&&(d=d+(r/I|0),r=
-r%I)}return o(-24,-18),o(-18,-12),o(-12,-6),o(-6),i?Y(r,d):T(r,d)}function Z(e,i){let n=T(e,i),r=n.hi&2147483648;r&&(n=Y(n.lo,n.hi));let d=v(n.lo,n.hi);return r?
-"-"+d:d}function v(e,i){if({lo:e,hi:i}=Ee(e,i),i<=2097151)return String(I*i+e);let n=e&16777215,r=(e>>>24|i<<8)&16777215,d=i>>16&65535,o=n+r*6777216+d*6710656,t=r+
+31;o+=7){let t=e[i++];if(r|=(t&127)<<o,(t&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}}throw new Error("invalid varint")}var I=4294967296;function v(e){let i=e[0]==="-";i&&(e=e.slice(1));let n=1e6,r=0,d=0;function o(t,c){let p=Number(e.slice(t,c));d*=n,r=r*n+p,r>=I&&(d=d+(r/I|0),r=
+r%I)}return o(-24,-18),o(-18,-12),o(-12,-6),o(-6),i?Y(r,d):T(r,d)}function Z(e,i){let n=T(e,i),r=n.hi&2147483648;r&&(n=Y(n.lo,n.hi));let d=F(n.lo,n.hi);return r?
+"-"+d:d}function F(e,i){if({lo:e,hi:i}=Ee(e,i),i<=2097151)return String(I*i+e);let n=e&16777215,r=(e>>>24|i<<8)&16777215,d=i>>16&65535,o=n+r*6777216+d*6710656,t=r+
 d*8147497,c=d*2,p=1e7;return o>=p&&(t+=Math.floor(o/p),o%=p),t>=p&&(c+=Math.floor(t/p),t%=p),c.toString()+J(t)+J(o)}function Ee(e,i){return{lo:e>>>0,hi:i>>>0}}function T(e,i){
 return{lo:e|0,hi:i|0}}function Y(e,i){return i=~i,e?e=~e+1:i+=1,T(e,i)}var J=e=>{let i=String(e);return"0000000".slice(i.length)+i};function z(){let e=this.buf[this.pos++];if((e&128)===0)return this.assertBounds(),e;let i=e&127;if(e=this.buf[this.pos++],i|=(e&127)<<7,(e&128)===0)return this.
 assertBounds(),i;if(e=this.buf[this.pos++],i|=(e&127)<<14,(e&128)===0)return this.assertBounds(),i;if(e=this.buf[this.pos++],i|=(e&127)<<21,(e&128)===0)return this.
@@ -79,15 +79,15 @@ zero:BigInt(0),supported:!0,parse(t){let c=typeof t=="bigint"?t:BigInt(t);if(c>r
 "bigint"?t:BigInt(t);if(c>o||c<d)throw new Error(`invalid uint64: ${t}`);return c},enc(t){return e.setBigInt64(0,this.parse(t),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(
 4,!0)}},uEnc(t){return e.setBigInt64(0,this.uParse(t),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(4,!0)}},dec(t,c){return e.setInt32(0,t,!0),e.setInt32(4,c,!0),e.getBigInt64(
 0,!0)},uDec(t,c){return e.setInt32(0,t,!0),e.setInt32(4,c,!0),e.getBigUint64(0,!0)}}}return{zero:"0",supported:!1,parse(n){return typeof n!="string"&&(n=n.toString()),
-q(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),X(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),q(n),F(n)},uEnc(n){return typeof n!="st\
-ring"&&(n=n.toString()),X(n),F(n)},dec(n,r){return Z(n,r)},uDec(n,r){return v(n,r)}}}function q(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
-function X(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function Be(e){var i;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(i=e.encodeUtf8Into)!==null&&i!==void 0?i:A(e.encodeUtf8.bind(e))})}function R(){
+q(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),X(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),q(n),v(n)},uEnc(n){return typeof n!="st\
+ring"&&(n=n.toString()),X(n),v(n)},dec(n,r){return Z(n,r)},uDec(n,r){return F(n,r)}}}function q(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
+function X(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function Be(e){var i;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(i=e.encodeUtf8Into)!==null&&i!==void 0?i:R(e.encodeUtf8.bind(e))})}function A(){
 if(!P){let e=globalThis;if(!e.TextEncoder||!e.TextDecoder)throw new Error("encoding API missing: install TextEncoder and TextDecoder on globalThis");let i=new e.
 TextEncoder,n=new e.TextDecoder("utf-8",{ignoreBOM:!0}),r,d={encodeUtf8(t){return i.encode(t)},decodeUtf8(t,c){return c?(r||(r=new e.TextDecoder("utf-8",{fatal:!0,
 ignoreBOM:!0})),r.decode(t)):n.decode(t)},checkUtf8(t){try{return encodeURIComponent(t),!0}catch{return!1}}};i.encodeInto&&(d.encodeUtf8Into=i.encodeInto.bind(i));
-let o=String.prototype.isWellFormed;o&&(d.checkUtf8=t=>o.call(t)),Be(d)}return P}function A(e){return(i,n)=>{let r=e(i);return n.set(r),{written:r.byteLength}}}var b;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
-e[e.Bit32=5]="Bit32"})(b||(b={}));var Ie=4294967295,Ne=2147483647,we=-2147483648,a=class{constructor(i){this.stackPos=[],this.encodeUtf8Into=i?A(i):R().encodeUtf8Into,this.buffer=$,this.viewCache=
-ve,this.pos=0}ensureCapacity(i){let n=this.pos+i;if(n>this.buffer.length){let r=this.buffer.length||Fe;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
+let o=String.prototype.isWellFormed;o&&(d.checkUtf8=t=>o.call(t)),Be(d)}return P}function R(e){return(i,n)=>{let r=e(i);return n.set(r),{written:r.byteLength}}}var y;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
+e[e.Bit32=5]="Bit32"})(y||(y={}));var Ie=4294967295,Ne=2147483647,we=-2147483648,a=class{constructor(i){this.stackPos=[],this.encodeUtf8Into=i?R(i):A().encodeUtf8Into,this.buffer=$,this.viewCache=
+Fe,this.pos=0}ensureCapacity(i){let n=this.pos+i;if(n>this.buffer.length){let r=this.buffer.length||ve;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
 this.buffer),this.buffer=d}}view(){let i=this.buffer,n=this.viewCache;if(n.byteLength===i.byteLength)return n;let r=new DataView(i.buffer);return this.viewCache=
 r,r}finish(){let i=this.buffer.slice(0,this.pos);return this.pos=0,this.stackPos=[],i}fork(){return this.stackPos.push(this.pos),this.ensureCapacity(x),this.buffer[this.
 pos++]=0,this}join(){let i=this.stackPos.pop();if(i===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-i-x,r=U(n);return r>x&&(this.ensureCapacity(
@@ -95,8 +95,8 @@ r-x),this.buffer.copyWithin(i+r,i+x,this.pos)),this.pos=i,this.uint32(n),this.po
 i.length),this.buffer.set(i,this.pos),this.pos+=i.length,this}uint32(i){if(Q(i),this.ensureCapacity(5),i<128)return this.buffer[this.pos++]=i,this;for(;i>127;)this.
 buffer[this.pos++]=i&127|128,i>>>=7;return this.buffer[this.pos++]=i,this}int32(i){if(m(i),i>=0)return this.uint32(i);this.ensureCapacity(10);for(let n=0;n<9;n++)
 this.buffer[this.pos++]=i&127|128,i>>=7;return this.buffer[this.pos++]=1,this}bool(i){return this.ensureCapacity(1),this.buffer[this.pos++]=i?1:0,this}bytes(i){
-return this.uint32(i.byteLength),this.raw(i)}string(i){typeof i!="string"&&(i=String(i));let n=i.length;if(n<=ee){this.ensureCapacity(n+1);let p=this.buffer,y=this.
-pos;p[y++]=n;let B=0;for(;B<n;B++){let G=i.charCodeAt(B);if(G>127)break;p[y++]=G}if(B==n)return this.pos=y,this}this.ensureCapacity(n*3+5);let r=U(n),d=this.buffer,
+return this.uint32(i.byteLength),this.raw(i)}string(i){typeof i!="string"&&(i=String(i));let n=i.length;if(n<=ee){this.ensureCapacity(n+1);let p=this.buffer,b=this.
+pos;p[b++]=n;let B=0;for(;B<n;B++){let G=i.charCodeAt(B);if(G>127)break;p[b++]=G}if(B==n)return this.pos=b,this}this.ensureCapacity(n*3+5);let r=U(n),d=this.buffer,
 o=this.pos,{written:t}=this.encodeUtf8Into(i,d.subarray(o+r)),c=U(t);return c!=r&&d.copyWithin(o+c,o+r,o+r+t),this.uint32(t),this.pos+=t,this}float(i){return Te(
 i),this.ensureCapacity(4),this.view().setFloat32(this.pos,i,!0),this.pos+=4,this}double(i){return this.ensureCapacity(8),this.view().setFloat64(this.pos,i,!0),this.
 pos+=8,this}fixed32(i){return Q(i),this.ensureCapacity(4),this.view().setUint32(this.pos,i,!0),this.pos+=4,this}sfixed32(i){return m(i),this.ensureCapacity(4),this.
@@ -104,15 +104,15 @@ view().setInt32(this.pos,i,!0),this.pos+=4,this}sint32(i){return m(i),this.uint3
 view();return r.setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}fixed64(i){let n=l.uEnc(i);this.ensureCapacity(8);let r=this.view();return r.
 setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}int64(i){let n=l.enc(i);return this.writeVarint64(n.lo,n.hi)}sint64(i){let n=l.enc(i),
 r=n.hi>>31,d=n.lo<<1^r,o=(n.hi<<1|n.lo>>>31)^r;return this.writeVarint64(d,o)}uint64(i){let n=l.uEnc(i);return this.writeVarint64(n.lo,n.hi)}writeVarint64(i,n){
-this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let c=0;c<28;c=c+7){let p=i>>>c,y=!(!(p>>>7)&&n==0);if(r[d++]=(y?p|128:p)&255,!y)return this.pos=d,this}
-let o=i>>>28&15|(n&7)<<4,t=n>>3!=0;if(r[d++]=(t?o|128:o)&255,!t)return this.pos=d,this;for(let c=3;c<31;c=c+7){let p=n>>>c,y=!!(p>>>7);if(r[d++]=(y?p|128:p)&255,
-!y)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},Fe=128,x=1,$=new Uint8Array(0),ve=new DataView($.buffer),ee=32;function U(e){return e<128?1:e<
-16384?2:e<2097152?3:e<268435456?4:5}var u=class{constructor(i,n=R().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=H,this.uint32=
+this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let c=0;c<28;c=c+7){let p=i>>>c,b=!(!(p>>>7)&&n==0);if(r[d++]=(b?p|128:p)&255,!b)return this.pos=d,this}
+let o=i>>>28&15|(n&7)<<4,t=n>>3!=0;if(r[d++]=(t?o|128:o)&255,!t)return this.pos=d,this;for(let c=3;c<31;c=c+7){let p=n>>>c,b=!!(p>>>7);if(r[d++]=(b?p|128:p)&255,
+!b)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},ve=128,x=1,$=new Uint8Array(0),Fe=new DataView($.buffer),ee=32;function U(e){return e<128?1:e<
+16384?2:e<2097152?3:e<268435456?4:5}var u=class{constructor(i,n=A().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=H,this.uint32=
 z,this.buf=i,this.len=i.length,this.pos=0,this.view=new DataView(i.buffer,i.byteOffset,i.byteLength)}tag(){let i=this.pos,n=this.uint32(),r=this.pos-i;if(r>5||r==
 5&&this.buf[this.pos-1]>15)throw new Error("illegal tag: varint overflows uint32");let d=n>>>3,o=n&7;if(d<=0||o>5)throw new Error("illegal tag: field no "+d+" w\
-ire type "+o);return[d,o]}skip(i,n,r=100){let d=this.pos;switch(i){case b.Varint:for(;this.buf[this.pos++]&128;);break;case b.Bit64:this.pos+=4;case b.Bit32:this.
-pos+=4;break;case b.LengthDelimited:let o=this.uint32();this.pos+=o;break;case b.StartGroup:if(r<=0)throw new Error("maximum recursion depth reached");for(;;){let[
-t,c]=this.tag();if(c===b.EndGroup){if(n!==void 0&&t!==n)throw new Error("invalid end group tag");break}this.skip(c,t,r-1)}break;default:throw new Error("cant sk\
+ire type "+o);return[d,o]}skip(i,n,r=100){let d=this.pos;switch(i){case y.Varint:for(;this.buf[this.pos++]&128;);break;case y.Bit64:this.pos+=4;case y.Bit32:this.
+pos+=4;break;case y.LengthDelimited:let o=this.uint32();this.pos+=o;break;case y.StartGroup:if(r<=0)throw new Error("maximum recursion depth reached");for(;;){let[
+t,c]=this.tag();if(c===y.EndGroup){if(n!==void 0&&t!==n)throw new Error("invalid end group tag");break}this.skip(c,t,r-1)}break;default:throw new Error("cant sk\
 ip wire type "+i)}return this.assertBounds(),this.buf.subarray(d,this.pos)}assertBounds(){if(this.pos>this.len)throw new RangeError("premature EOF")}int32(){return this.
 uint32()|0}sint32(){let i=this.uint32();return i>>>1^-(i&1)}int64(){return this.varint64(),l.dec(this.varint64Lo,this.varint64Hi)}uint64(){return this.varint64(),
 l.uDec(this.varint64Lo,this.varint64Hi)}sint64(){this.varint64();let i=this.varint64Lo,n=this.varint64Hi,r=-(i&1);return i=(i>>>1|(n&1)<<31)^r,n=n>>>1^r,l.dec(i,
@@ -127,55 +127,57 @@ number")throw new Error("invalid uint32: "+typeof e);if(!Number.isInteger(e)||e>
 g"){let i=e;if(e=Number(e),Number.isNaN(e)&&i!=="NaN")throw new Error("invalid float32: "+i)}else if(typeof e!="number")throw new Error("invalid float32: "+typeof e);
 if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var ce={};V(ce,{Action:()=>te,Note:()=>ie,Packet:()=>ne,PhysicsCheckpoint:()=>ae,Ticket:()=>E,ToGame:()=>oe});function Pe(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var ne={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=Pe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.ack=Ae.decode(
+void 0?n.len:n.pos+i,o=Pe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.ack=Re.decode(
 n,n.uint32());continue}case 3:{if(t!==26)break;o.segment=me.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.state=Me.decode(n,n.uint32());continue}case 5:{
 if(t!==42)break;o.pace=Le.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.view=Ke.decode(n,n.uint32());continue}case 7:{if(t!==58)break;o.inputs=n.bytes();
-continue}case 15:{if(t!==120)break;o.number=n.uint64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Re(){
-return{largest:0n,delayUs:0,runs:[]}}var Ae={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
-buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Re();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+continue}case 15:{if(t!==120)break;o.number=n.uint64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ae(){
+return{largest:0n,delayUs:0,runs:[]}}var Re={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
+buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ae();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
 if(t!==8)break;o.largest=n.uint64();continue}case 2:{if(t!==16)break;o.delayUs=n.uint32();continue}case 3:{if(t===24){o.runs.push(n.uint64());continue}if(t===26){
 let c=n.uint32()+n.pos;for(;n.pos<c;)o.runs.push(n.uint64());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
 function Ue(){return{offset:0n,data:new Uint8Array(0)}}var me={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ue();for(;n.pos<d;){let t=n.uint32();switch(t>>>
 3){case 1:{if(t!==8)break;o.offset=n.uint64();continue}case 2:{if(t!==18)break;o.data=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
 n.__tsProtoDecodeDepth=r}}};function Se(){return{tick:0n,applied:0n,unsettled:void 0,count:0,samples:new Uint8Array(0),stepCostUs:0,basis:0n,odds:0n,keepsOdds:!1,
-coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0)}}var Me={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Se();for(;n.pos<d;){let t=n.uint32();switch(t>>>
-3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==24)break;o.unsettled=n.uint64();continue}case 4:{
-if(t!==32)break;o.count=n.uint32();continue}case 5:{if(t!==42)break;o.samples=n.bytes();continue}case 6:{if(t!==48)break;o.stepCostUs=n.uint32();continue}case 7:{
-if(t!==56)break;o.basis=n.uint64();continue}case 8:{if(t!==64)break;o.odds=n.uint64();continue}case 9:{if(t!==72)break;o.keepsOdds=n.bool();continue}case 10:{if(t!==
-80)break;o.coarseness=n.uint32();continue}case 11:{if(t===88){o.gravity.push(n.sint32());continue}if(t===90){let c=n.uint32()+n.pos;for(;n.pos<c;)o.gravity.push(
-n.sint32());continue}break}case 12:{if(t===96){o.introduction.push(n.uint64());continue}if(t===98){let c=n.uint32()+n.pos;for(;n.pos<c;)o.introduction.push(n.uint64());
-continue}break}case 13:{if(t!==106)break;o.own=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Oe(){
+coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0),isAsleep:!1,farOffPermille:0}}var Me={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Se();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==24)break;
+o.unsettled=n.uint64();continue}case 4:{if(t!==32)break;o.count=n.uint32();continue}case 5:{if(t!==42)break;o.samples=n.bytes();continue}case 6:{if(t!==48)break;
+o.stepCostUs=n.uint32();continue}case 7:{if(t!==56)break;o.basis=n.uint64();continue}case 8:{if(t!==64)break;o.odds=n.uint64();continue}case 9:{if(t!==72)break;
+o.keepsOdds=n.bool();continue}case 10:{if(t!==80)break;o.coarseness=n.uint32();continue}case 11:{if(t===88){o.gravity.push(n.sint32());continue}if(t===90){let c=n.
+uint32()+n.pos;for(;n.pos<c;)o.gravity.push(n.sint32());continue}break}case 12:{if(t===96){o.introduction.push(n.uint64());continue}if(t===98){let c=n.uint32()+
+n.pos;for(;n.pos<c;)o.introduction.push(n.uint64());continue}break}case 13:{if(t!==106)break;o.own=n.bytes();continue}case 14:{if(t!==112)break;o.isAsleep=n.bool();
+continue}case 15:{if(t!==120)break;o.farOffPermille=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Oe(){
 return{policy:0,periodMs:0,toleranceMm:0,budgetKbps:0,focus:[]}}var Ke={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Oe();for(;n.pos<d;){let t=n.uint32();switch(t>>>
 3){case 1:{if(t!==8)break;o.policy=n.int32();continue}case 2:{if(t!==16)break;o.periodMs=n.uint32();continue}case 3:{if(t!==24)break;o.toleranceMm=n.uint32();continue}case 4:{
 if(t!==32)break;o.budgetKbps=n.uint32();continue}case 5:{if(t===45){o.focus.push(n.float());continue}if(t===42){let c=n.uint32()+n.pos;for(;n.pos<c;)o.focus.push(
 n.float());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function We(){return{shownTicks:0,rate:0,leadUs:0,
-isLowRate:!1}}var Le={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=We();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==9)break;o.shownTicks=
-n.double();continue}case 2:{if(t!==21)break;o.rate=n.float();continue}case 3:{if(t!==24)break;o.leadUs=n.uint32();continue}case 4:{if(t!==32)break;o.isLowRate=n.
-bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ge(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
-var E={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ge();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.worker=n.string();continue}case 2:{
-if(t!==21)break;o.lease=n.fixed32();continue}case 3:{if(t!==26)break;o.key=n.string();continue}case 4:{if(t!==34)break;o.seat=Ge.decode(n,n.uint32());continue}case 5:{
-if(t!==42)break;o.show=Je.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function je(){return{
-world:"",visit:0n}}var Ge={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
-on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=je();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.
-world=n.string();continue}case 2:{if(t!==17)break;o.visit=n.fixed64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
-function Ve(){return{session:"",key:"",end:0}}var Je={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ve();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
-if(t!==10)break;o.session=n.string();continue}case 2:{if(t!==18)break;o.key=n.string();continue}case 3:{if(t!==24)break;o.end=n.int32();continue}}if((t&7)===4||
-t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function He(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
+isLowRate:!1,isIdle:!1}}var Le={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode re\
+cursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=We();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==9)break;
+o.shownTicks=n.double();continue}case 2:{if(t!==21)break;o.rate=n.float();continue}case 3:{if(t!==24)break;o.leadUs=n.uint32();continue}case 4:{if(t!==32)break;
+o.isLowRate=n.bool();continue}case 5:{if(t!==40)break;o.isIdle=n.bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function je(){return{worker:"",lease:0,key:"",revision:0,seat:void 0,show:void 0}}var E={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=je();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.worker=n.string();continue}case 2:{if(t!==21)break;o.lease=n.fixed32();continue}case 3:{if(t!==26)break;
+o.key=n.string();continue}case 6:{if(t!==48)break;o.revision=n.uint32();continue}case 4:{if(t!==34)break;o.seat=Ge.decode(n,n.uint32());continue}case 5:{if(t!==
+42)break;o.show=Je.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ge(){return{world:"",
+visit:0n}}var Ge={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit \
+exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ge();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.world=n.
+string();continue}case 2:{if(t!==17)break;o.visit=n.fixed64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ve(){
+return{session:"",key:"",end:0}}var Je={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf d\
+ecode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ve();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+10)break;o.session=n.string();continue}case 2:{if(t!==18)break;o.key=n.string();continue}case 3:{if(t!==24)break;o.end=n.int32();continue}}if((t&7)===4||t===0)break;
+n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function He(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
 events:void 0,commit:void 0,transfer:void 0,transferred:void 0,stop:void 0,ended:void 0,draining:void 0,failed:void 0,membershipUpdate:void 0,retiring:void 0,world:void 0,
 components:void 0,render:void 0,describe:void 0}}var ie={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=He();for(;n.pos<d;){let t=n.uint32();switch(t>>>
 3){case 1:{if(t!==10)break;o.offer=ze.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.need=n.bytes();continue}case 3:{if(t!==26)break;o.part=n.bytes();continue}case 4:{
-if(t!==34)break;o.have=n.bytes();continue}case 5:{if(t!==42)break;o.checkpoint=Xe.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.commands=$e.decode(n,n.
-uint32());continue}case 7:{if(t!==58)break;o.events=nn.decode(n,n.uint32());continue}case 8:{if(t!==64)break;o.commit=n.uint64();continue}case 9:{if(t!==74)break;
-o.transfer=on.decode(n,n.uint32());continue}case 10:{if(t!==80)break;o.transferred=n.uint64();continue}case 11:{if(t!==90)break;o.stop=k.decode(n,n.uint32());continue}case 12:{
+if(t!==34)break;o.have=n.bytes();continue}case 5:{if(t!==42)break;o.checkpoint=Xe.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.commands=nn.decode(n,n.
+uint32());continue}case 7:{if(t!==58)break;o.events=on.decode(n,n.uint32());continue}case 8:{if(t!==64)break;o.commit=n.uint64();continue}case 9:{if(t!==74)break;
+o.transfer=dn.decode(n,n.uint32());continue}case 10:{if(t!==80)break;o.transferred=n.uint64();continue}case 11:{if(t!==90)break;o.stop=k.decode(n,n.uint32());continue}case 12:{
 if(t!==98)break;o.ended=k.decode(n,n.uint32());continue}case 13:{if(t!==106)break;o.draining=k.decode(n,n.uint32());continue}case 14:{if(t!==114)break;o.failed=
-n.string();continue}case 15:{if(t!==122)break;o.membershipUpdate=dn.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.retiring=k.decode(n,n.uint32());continue}case 17:{
+n.string();continue}case 15:{if(t!==122)break;o.membershipUpdate=an.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.retiring=k.decode(n,n.uint32());continue}case 17:{
 if(t!==138)break;o.world=n.bytes();continue}case 18:{if(t!==146)break;o.components=n.bytes();continue}case 19:{if(t!==154)break;o.render=n.bytes();continue}case 20:{
 if(t!==162)break;o.describe=k.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ze(){return{}}
 var k={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
@@ -183,252 +185,258 @@ n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ze();for(;n.pos<
 n.__tsProtoDecodeDepth=r}}};function Ye(){return{hash:new Uint8Array(0),size:0n}}var ze={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;
 if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ye();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.hash=n.bytes();continue}case 2:{if(t!==16)break;o.size=n.uint64();continue}}if((t&7)===4||t===0)break;
-n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function qe(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0)}}var Xe={decode(e,i){let n=e instanceof
-u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=qe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();
-continue}case 3:{if(t!==24)break;o.applied=n.uint64();continue}case 4:{if(t!==34)break;o.data=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Qe(){return{first:0n,tick:0n,commands:[],isContinued:!1}}var $e={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Qe();for(;n.pos<
-d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.first=n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();continue}case 3:{if(t!==26)break;
-o.commands.push(n.bytes());continue}case 4:{if(t!==32)break;o.isContinued=n.bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function en(){return{tick:0n,applied:0n,events:[]}}var nn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=en();for(;n.pos<d;){let t=n.uint32();switch(t>>>
-3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==26)break;o.events.push(n.bytes());continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{epoch:0n,to:void 0}}var on={decode(e,i){let n=e instanceof
-u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=tn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.to=E.decode(
-n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function rn(){return{tick:0n,added:[],removed:[]}}var dn={
-decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t===16){
+n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function qe(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0),packing:void 0,seedChecksums:new Uint8Array(
+0),coarseness:0}}var Xe={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion\
+ limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=qe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=
+n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();continue}case 3:{if(t!==24)break;o.applied=n.uint64();continue}case 4:{if(t!==34)break;o.data=n.bytes();
+continue}case 5:{if(t!==42)break;o.packing=$e.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.seedChecksums=n.bytes();continue}case 7:{if(t!==56)break;o.
+coarseness=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Qe(){return{size:0,base:new Uint8Array(
+0),copies:[]}}var $e={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
+mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Qe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.size=
+n.uint32();continue}case 2:{if(t!==18)break;o.base=n.bytes();continue}case 3:{if(t===24){o.copies.push(n.uint32());continue}if(t===26){let c=n.uint32()+n.pos;for(;n.
+pos<c;)o.copies.push(n.uint32());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function en(){return{first:0n,
+tick:0n,commands:[],isContinued:!1}}var nn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protob\
+uf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=en();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.first=n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();continue}case 3:{if(t!==26)break;o.commands.push(n.bytes());continue}case 4:{
+if(t!==32)break;o.isContinued=n.bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{tick:0n,
+applied:0n,events:[]}}var on={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
+rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=tn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;
+o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==26)break;o.events.push(n.bytes());continue}}if((t&7)===4||t===0)
+break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function rn(){return{epoch:0n,to:void 0}}var dn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.
+__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.
+pos+i,o=rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.to=E.decode(n,n.uint32());
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function un(){return{tick:0n,added:[],removed:[]}}var an={decode(e,i){
+let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t===16){
 o.added.push(n.uint64());continue}if(t===18){let c=n.uint32()+n.pos;for(;n.pos<c;)o.added.push(n.uint64());continue}break}case 3:{if(t===24){o.removed.push(n.uint64());
 continue}if(t===26){let c=n.uint32()+n.pos;for(;n.pos<c;)o.removed.push(n.uint64());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};var te={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function un(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
+r}}};var te={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function cn(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
 glance:void 0,revokedSite:void 0}}var oe={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
- decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
-10)break;o.welcome=cn.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.rejection=sn.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.decision=kn.decode(
-n,n.uint32());continue}case 4:{if(t!==34)break;o.opened=E.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.refusal=In.decode(n,n.uint32());continue}case 6:{
-if(t!==50)break;o.goAway=k.decode(n,n.uint32());continue}case 7:{if(t!==56)break;o.renewed=n.uint64();continue}case 8:{if(t!==66)break;o.outlook=xn.decode(n,n.uint32());
-continue}case 9:{if(t!==74)break;o.host=Cn.decode(n,n.uint32());continue}case 10:{if(t!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(t!==90)break;o.glance=
-bn.decode(n,n.uint32());continue}case 12:{if(t!==98)break;o.revokedSite=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function an(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var cn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=an();for(;n.pos<
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=cn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+10)break;o.welcome=sn.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.rejection=ln.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.decision=xn.decode(
+n,n.uint32());continue}case 4:{if(t!==34)break;o.opened=E.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.refusal=wn.decode(n,n.uint32());continue}case 6:{
+if(t!==50)break;o.goAway=k.decode(n,n.uint32());continue}case 7:{if(t!==56)break;o.renewed=n.uint64();continue}case 8:{if(t!==66)break;o.outlook=Cn.decode(n,n.uint32());
+continue}case 9:{if(t!==74)break;o.host=In.decode(n,n.uint32());continue}case 10:{if(t!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(t!==90)break;o.glance=
+_n.decode(n,n.uint32());continue}case 12:{if(t!==98)break;o.revokedSite=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function fn(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var sn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=fn();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.version=n.uint32();continue}case 2:{if(t!==18)break;o.capabilities.push(n.string());continue}case 3:{
 if(t!==26)break;o.session=n.string();continue}case 4:{if(t!==34)break;o.site=n.string();continue}case 5:{if(t!==40)break;o.tokenTtlS=n.uint64();continue}}if((t&
-7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{cause:0,reason:"",retryAfterMs:0}}var sn={decode(e,i){let n=e instanceof
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{cause:0,reason:"",retryAfterMs:0}}var ln={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=fn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.cause=n.int32();continue}case 2:{if(t!==18)break;o.reason=n.string();
-continue}case 3:{if(t!==24)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){
+void 0?n.len:n.pos+i,o=pn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.cause=n.int32();continue}case 2:{if(t!==18)break;o.reason=n.string();
+continue}case 3:{if(t!==24)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){
 return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:"",revision:0}}
-var ln={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=pn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.name=n.string();continue}case 2:{
+var yn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=bn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.name=n.string();continue}case 2:{
 if(t!==18)break;o.kind=n.string();continue}case 3:{if(t!==24)break;o.priority=n.int32();continue}case 4:{if(t!==32)break;o.objects=n.uint32();continue}case 5:{if(t!==
 45)break;o.cores=n.float();continue}case 6:{if(t!==48)break;o.tier=n.int32();continue}case 7:{if(t!==56)break;o.awake=n.uint32();continue}case 8:{if(t!==64)break;
 o.tickHz=n.uint32();continue}case 9:{if(t!==74)break;o.site=n.string();continue}case 10:{if(t!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(t!==93)break;
 o.gpuPercent=n.float();continue}case 12:{if(t!==96)break;o.allowance=n.uint32();continue}case 13:{if(t!==106)break;o.cause=n.string();continue}case 14:{if(t!==114)
 break;o.reason=n.string();continue}case 15:{if(t!==120)break;o.revision=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function yn(){return{request:0n,group:""}}var bn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=yn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+r}}};function hn(){return{request:0n,group:""}}var _n={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=hn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
 if(t!==8)break;o.request=n.uint64();continue}case 2:{if(t!==18)break;o.group=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function hn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var S={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=hn();for(;n.pos<
+r}}};function kn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var S={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=kn();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.name=n.string();continue}case 2:{if(t!==16)break;o.tier=n.int32();continue}case 3:{if(t!==26)break;
 o.url=n.string();continue}case 4:{if(t!==34)break;o.certificateHashes.push(n.bytes());continue}case 5:{if(t!==42)break;o.relay=S.decode(n,n.uint32());continue}case 6:{
-if(t!==50)break;o.pass=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _n(){return{request:0n,reason:"",
-site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var kn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=
-100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=_n();for(;n.pos<d;){let t=n.
+if(t!==50)break;o.pass=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{request:0n,reason:"",
+site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var xn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=
+100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Dn();for(;n.pos<d;){let t=n.
 uint32();switch(t>>>3){case 1:{if(t!==8)break;o.request=n.uint64();continue}case 2:{if(t!==18)break;o.reason=n.string();continue}case 3:{if(t!==26)break;o.site=
 S.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.grant=n.string();continue}case 5:{if(t!==40)break;o.action=n.int32();continue}case 6:{if(t!==48)break;
 o.deadlineMs=n.uint32();continue}case 7:{if(t!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(t!==64)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===
-4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var xn={decode(e,i){let n=e instanceof
+4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function En(){return{strategy:0,allowsPeers:!1,sites:[]}}var Cn={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=Dn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.strategy=n.int32();continue}case 2:{if(t!==16)break;o.allowsPeers=
+void 0?n.len:n.pos+i,o=En();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.strategy=n.int32();continue}case 2:{if(t!==16)break;o.allowsPeers=
 n.bool();continue}case 3:{if(t!==26)break;o.sites.push(S.decode(n,n.uint32()));continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function En(){return{id:0,epoch:0n,group:void 0,key:""}}var Cn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=En();for(;n.pos<d;){let t=n.uint32();switch(t>>>
-3){case 1:{if(t!==13)break;o.id=n.fixed32();continue}case 2:{if(t!==16)break;o.epoch=n.uint64();continue}case 3:{if(t!==26)break;o.group=ln.decode(n,n.uint32());
-continue}case 4:{if(t!==34)break;o.key=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Bn(){return{
-lease:0,reason:"",retryAfterMs:0}}var In={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
- decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Bn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+r}}};function Bn(){return{id:0,epoch:0n,group:void 0,key:""}}var In={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Bn();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==13)break;o.id=n.fixed32();continue}case 2:{if(t!==16)break;o.epoch=n.uint64();continue}case 3:{if(t!==26)break;o.group=yn.decode(n,n.uint32());
+continue}case 4:{if(t!==34)break;o.key=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Nn(){return{
+lease:0,reason:"",retryAfterMs:0}}var wn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Nn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
 13)break;o.lease=n.fixed32();continue}case 2:{if(t!==18)break;o.reason=n.string();continue}case 3:{if(t!==24)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===
-4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Nn(){return{x:0,y:0,z:0}}var f={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
-decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Nn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function vn(){return{x:0,y:0,z:0}}var f={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
+decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=vn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
 13)break;o.x=n.float();continue}case 2:{if(t!==21)break;o.y=n.float();continue}case 3:{if(t!==29)break;o.z=n.float();continue}}if((t&7)===4||t===0)break;n.skip(
-t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function wn(){return{position:void 0,rotation:[]}}var h={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=wn();for(;n.pos<
+t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Fn(){return{position:void 0,rotation:[]}}var h={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Fn();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.position=f.decode(n,n.uint32());continue}case 2:{if(t===21){o.rotation.push(n.float());continue}if(t===
 18){let c=n.uint32()+n.pos;for(;n.pos<c;)o.rotation.push(n.float());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Fn(){return{pose:void 0,linearVelocity:void 0,angularVelocity:void 0}}var vn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Fn();for(;n.pos<
+r}}};function Tn(){return{pose:void 0,linearVelocity:void 0,angularVelocity:void 0}}var Pn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Tn();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.linearVelocity=f.decode(n,n.uint32());
 continue}case 3:{if(t!==26)break;o.angularVelocity=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Tn(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0,cylinder:void 0,cone:void 0,rounded:void 0}}
+r}}};function An(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0,cylinder:void 0,cone:void 0,rounded:void 0}}
 var N={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Tn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.boxHalfExtents=f.decode(
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=An();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.boxHalfExtents=f.decode(
 n,n.uint32());continue}case 2:{if(t!==21)break;o.sphereRadius=n.float();continue}case 3:{if(t!==26)break;o.capsule=M.decode(n,n.uint32());continue}case 4:{if(t!==
-34)break;o.hull=An.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.compound=Mn.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.level=n.bytes();continue}case 7:{
-if(t!==58)break;o.cylinder=M.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.cone=M.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.rounded=Kn.decode(
-n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Pn(){return{halfHeight:0,radius:0}}var M={decode(e,i){
+34)break;o.hull=mn.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.compound=Kn.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.level=n.bytes();continue}case 7:{
+if(t!==58)break;o.cylinder=M.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.cone=M.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.rounded=Ln.decode(
+n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Rn(){return{halfHeight:0,radius:0}}var M={decode(e,i){
 let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=Pn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.halfHeight=n.float();continue}case 2:{if(t!==
-21)break;o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Rn(){return{points:[]}}var An={
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.halfHeight=n.float();continue}case 2:{if(t!==
+21)break;o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Un(){return{points:[]}}var mn={
 decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=Rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.points.push(f.decode(n,n.uint32()));continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Un(){return{pose:void 0,shape:void 0}}var mn={decode(e,i){let n=e instanceof
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.points.push(f.decode(n,n.uint32()));continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Sn(){return{pose:void 0,shape:void 0}}var Mn={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=Un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==18)break;
-o.shape=N.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Sn(){return{parts:[]}}var Mn={
+void 0?n.len:n.pos+i,o=Sn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==18)break;
+o.shape=N.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function On(){return{parts:[]}}var Kn={
 decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=Sn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.parts.push(mn.decode(n,n.uint32()));continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function On(){return{inner:void 0,radius:0}}var Kn={decode(e,i){let n=e instanceof
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=On();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.parts.push(Mn.decode(n,n.uint32()));continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Wn(){return{inner:void 0,radius:0}}var Ln={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=On();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.inner=N.decode(n,n.uint32());continue}case 2:{if(t!==21)break;
-o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Wn(){return{shape:void 0,pose:void 0,friction:0,
-restitution:0,layers:0,collidesWith:0,frictionCombine:0,restitutionCombine:0,density:void 0,sensor:!1,reportsTouches:!1,forceThreshold:void 0}}var Ln={decode(e,i){
+void 0?n.len:n.pos+i,o=Wn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.inner=N.decode(n,n.uint32());continue}case 2:{if(t!==21)break;
+o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function jn(){return{shape:void 0,pose:void 0,friction:0,
+restitution:0,layers:0,collidesWith:0,frictionCombine:0,restitutionCombine:0,density:void 0,sensor:!1,reportsTouches:!1,forceThreshold:void 0}}var gn={decode(e,i){
 let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=Wn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.uint32());continue}case 2:{
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=jn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.uint32());continue}case 2:{
 if(t!==18)break;o.pose=h.decode(n,n.uint32());continue}case 3:{if(t!==29)break;o.friction=n.float();continue}case 4:{if(t!==37)break;o.restitution=n.float();continue}case 5:{
 if(t!==40)break;o.layers=n.uint32();continue}case 6:{if(t!==48)break;o.collidesWith=n.uint32();continue}case 7:{if(t!==56)break;o.frictionCombine=n.int32();continue}case 8:{
 if(t!==64)break;o.restitutionCombine=n.int32();continue}case 9:{if(t!==77)break;o.density=n.float();continue}case 10:{if(t!==80)break;o.sensor=n.bool();continue}case 11:{
 if(t!==88)break;o.reportsTouches=n.bool();continue}case 12:{if(t!==101)break;o.forceThreshold=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function gn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0,extras:void 0}}
+n.__tsProtoDecodeDepth=r}}};function Gn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0,extras:void 0}}
 var re={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=gn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Gn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.
 uint32());continue}case 2:{if(t!==21)break;o.mass=n.float();continue}case 3:{if(t!==29)break;o.friction=n.float();continue}case 4:{if(t!==37)break;o.restitution=
 n.float();continue}case 5:{if(t!==45)break;o.linearDamping=n.float();continue}case 6:{if(t!==53)break;o.angularDamping=n.float();continue}case 7:{if(t!==56)break;
 o.ccd=n.bool();continue}case 8:{if(t!==64)break;o.layers=n.uint32();continue}case 9:{if(t!==72)break;o.collidesWith=n.uint32();continue}case 10:{if(t!==82)break;
-o.extras=Gn.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function jn(){return{colliders:[],
-centreOfMass:void 0,inertia:void 0,lockedAxes:0,gravityScale:0,canSleep:!1,extraSubsteps:0}}var Gn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=jn();for(;n.pos<
-d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.colliders.push(Ln.decode(n,n.uint32()));continue}case 2:{if(t!==18)break;o.centreOfMass=f.decode(n,
+o.extras=Jn.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Vn(){return{colliders:[],
+centreOfMass:void 0,inertia:void 0,lockedAxes:0,gravityScale:0,canSleep:!1,extraSubsteps:0}}var Jn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Vn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.colliders.push(gn.decode(n,n.uint32()));continue}case 2:{if(t!==18)break;o.centreOfMass=f.decode(n,
 n.uint32());continue}case 3:{if(t!==26)break;o.inertia=h.decode(n,n.uint32());continue}case 4:{if(t!==32)break;o.lockedAxes=n.uint32();continue}case 5:{if(t!==45)
 break;o.gravityScale=n.float();continue}case 6:{if(t!==48)break;o.canSleep=n.bool();continue}case 7:{if(t!==56)break;o.extraSubsteps=n.uint32();continue}}if((t&
-7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Vn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Hn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,
 target:void 0,isGhost:!1,flight:[]}}var O={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
-f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Vn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
-8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{if(t!==26)break;o.motion=vn.decode(n,n.uint32());continue}case 4:{if(t!==
+f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Hn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{if(t!==26)break;o.motion=Pn.decode(n,n.uint32());continue}case 4:{if(t!==
 32)break;o.tag=n.uint64();continue}case 5:{if(t!==40)break;o.asleep=n.bool();continue}case 6:{if(t!==50)break;o.build=re.decode(n,n.uint32());continue}case 7:{if(t!==
 56)break;o.sharedBuild=n.uint32();continue}case 8:{if(t!==66)break;o.target=de.decode(n,n.uint32());continue}case 9:{if(t!==72)break;o.isGhost=n.bool();continue}case 10:{
 if(t===80){o.flight.push(n.sint32());continue}if(t===82){let c=n.uint32()+n.pos;for(;n.pos<c;)o.flight.push(n.sint32());continue}break}}if((t&7)===4||t===0)break;
-n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Jn(){return{pose:void 0,withinUs:0n}}var de={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Jn();for(;n.pos<
+n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Zn(){return{pose:void 0,withinUs:0n}}var de={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Zn();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==16)break;o.withinUs=n.uint64();continue}}if((t&
-7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Hn(){return{durationUs:0,overlapUs:0,waitUs:0}}var Zn={decode(e,i){let n=e instanceof
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Yn(){return{durationUs:0,overlapUs:0,waitUs:0}}var zn={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=Hn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.durationUs=n.uint32();continue}case 2:{if(t!==16)break;o.overlapUs=
-n.uint32();continue}case 3:{if(t!==24)break;o.waitUs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Yn(){
+void 0?n.len:n.pos+i,o=Yn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.durationUs=n.uint32();continue}case 2:{if(t!==16)break;o.overlapUs=
+n.uint32();continue}case 3:{if(t!==24)break;o.waitUs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function qn(){
 return{id:0n,kind:0,a:0n,b:0n,frameA:void 0,frameB:void 0,breakForce:void 0,breakTorque:void 0,extras:void 0}}var K={decode(e,i){let n=e instanceof u?e:new u(e),
 r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:
-n.pos+i,o=Yn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{
+n.pos+i,o=qn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{
 if(t!==24)break;o.a=n.uint64();continue}case 4:{if(t!==32)break;o.b=n.uint64();continue}case 5:{if(t!==42)break;o.frameA=h.decode(n,n.uint32());continue}case 6:{
 if(t!==50)break;o.frameB=h.decode(n,n.uint32());continue}case 7:{if(t!==61)break;o.breakForce=n.float();continue}case 8:{if(t!==69)break;o.breakTorque=n.float();
-continue}case 9:{if(t!==74)break;o.extras=ei.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function zn(){
-return{axis:0,min:0,max:0}}var qn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode\
- recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=zn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)
+continue}case 9:{if(t!==74)break;o.extras=ii.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Xn(){
+return{axis:0,min:0,max:0}}var Qn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode\
+ recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Xn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)
 break;o.axis=n.uint32();continue}case 2:{if(t!==21)break;o.min=n.float();continue}case 3:{if(t!==29)break;o.max=n.float();continue}}if((t&7)===4||t===0)break;n.
-skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Xn(){return{axis:0,targetPosition:0,targetVelocity:0,stiffness:0,damping:0,maxForce:0,isAccelerationBased:!1}}
-var Qn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Xn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.axis=n.uint32();continue}case 2:{
+skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $n(){return{axis:0,targetPosition:0,targetVelocity:0,stiffness:0,damping:0,maxForce:0,isAccelerationBased:!1}}
+var ei={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=$n();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.axis=n.uint32();continue}case 2:{
 if(t!==21)break;o.targetPosition=n.float();continue}case 3:{if(t!==29)break;o.targetVelocity=n.float();continue}case 4:{if(t!==37)break;o.stiffness=n.float();continue}case 5:{
 if(t!==45)break;o.damping=n.float();continue}case 6:{if(t!==53)break;o.maxForce=n.float();continue}case 7:{if(t!==56)break;o.isAccelerationBased=n.bool();continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $n(){return{kind:0,lockedAxes:0,limits:[],motors:[],maxSwing:void 0,
-bodiesCollide:!1}}var ei={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursio\
-n limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=$n();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.kind=
-n.int32();continue}case 2:{if(t!==16)break;o.lockedAxes=n.uint32();continue}case 3:{if(t!==26)break;o.limits.push(qn.decode(n,n.uint32()));continue}case 4:{if(t!==
-34)break;o.motors.push(Qn.decode(n,n.uint32()));continue}case 5:{if(t!==45)break;o.maxSwing=n.float();continue}case 6:{if(t!==48)break;o.bodiesCollide=n.bool();
-continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ni(){return{id:0n,bounds:void 0,layers:0,acceleration:void 0,
-wind:void 0,attraction:void 0,water:void 0}}var ii={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ni();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
-if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.bounds=oi.decode(n,n.uint32());continue}case 3:{if(t!==24)break;o.layers=n.uint32();continue}case 4:{
-if(t!==34)break;o.acceleration=f.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.wind=di.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.attraction=
-ai.decode(n,n.uint32());continue}case 7:{if(t!==58)break;o.water=fi.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function ti(){return{min:void 0,max:void 0}}var oi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ti();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ni(){return{kind:0,lockedAxes:0,limits:[],motors:[],maxSwing:void 0,
+bodiesCollide:!1}}var ii={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursio\
+n limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ni();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.kind=
+n.int32();continue}case 2:{if(t!==16)break;o.lockedAxes=n.uint32();continue}case 3:{if(t!==26)break;o.limits.push(Qn.decode(n,n.uint32()));continue}case 4:{if(t!==
+34)break;o.motors.push(ei.decode(n,n.uint32()));continue}case 5:{if(t!==45)break;o.maxSwing=n.float();continue}case 6:{if(t!==48)break;o.bodiesCollide=n.bool();
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ti(){return{id:0n,bounds:void 0,layers:0,acceleration:void 0,
+wind:void 0,attraction:void 0,water:void 0}}var oi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ti();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.bounds=di.decode(n,n.uint32());continue}case 3:{if(t!==24)break;o.layers=n.uint32();continue}case 4:{
+if(t!==34)break;o.acceleration=f.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.wind=ai.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.attraction=
+fi.decode(n,n.uint32());continue}case 7:{if(t!==58)break;o.water=pi.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function ri(){return{min:void 0,max:void 0}}var di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ri();for(;n.pos<d;){let t=n.uint32();switch(t>>>
 3){case 1:{if(t!==10)break;o.min=f.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.max=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(
-t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ri(){return{velocity:void 0,density:0}}var di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ri();for(;n.pos<
+t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ui(){return{velocity:void 0,density:0}}var ai={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ui();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.velocity=f.decode(n,n.uint32());continue}case 2:{if(t!==21)break;o.density=n.float();continue}}if((t&
-7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ui(){return{centre:void 0,radius:0,acceleration:0,falloff:0}}var ai={decode(e,i){
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ci(){return{centre:void 0,radius:0,acceleration:0,falloff:0}}var fi={decode(e,i){
 let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=ui();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.centre=f.decode(n,n.uint32());continue}case 2:{
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.centre=f.decode(n,n.uint32());continue}case 2:{
 if(t!==21)break;o.radius=n.float();continue}case 3:{if(t!==29)break;o.acceleration=n.float();continue}case 4:{if(t!==32)break;o.falloff=n.int32();continue}}if((t&
-7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ci(){return{density:0,current:void 0,drag:0}}var fi={decode(e,i){let n=e instanceof
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function si(){return{density:0,current:void 0,drag:0}}var pi={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.density=n.float();continue}case 2:{if(t!==18)break;o.current=
+void 0?n.len:n.pos+i,o=si();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.density=n.float();continue}case 2:{if(t!==18)break;o.current=
 f.decode(n,n.uint32());continue}case 3:{if(t!==29)break;o.drag=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function si(){return{substeps:0,iterations:0,contactHz:0,allowedPenetration:0,contactDistance:0}}var pi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=si();for(;n.pos<
+r}}};function li(){return{substeps:0,iterations:0,contactHz:0,allowedPenetration:0,contactDistance:0}}var bi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=li();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.substeps=n.uint32();continue}case 2:{if(t!==16)break;o.iterations=n.uint32();continue}case 3:{if(t!==
 29)break;o.contactHz=n.float();continue}case 4:{if(t!==37)break;o.allowedPenetration=n.float();continue}case 5:{if(t!==45)break;o.contactDistance=n.float();continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function li(){return{layers:0,minImpulse:0}}var ue={decode(e,i){let n=e instanceof
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yi(){return{layers:0,minImpulse:0}}var ue={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=li();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.layers=n.uint32();continue}case 2:{if(t!==21)break;o.minImpulse=
-n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yi(){return{spawn:void 0,remove:void 0,impulse:void 0,
+void 0?n.len:n.pos+i,o=yi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.layers=n.uint32();continue}case 2:{if(t!==21)break;o.minImpulse=
+n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function hi(){return{spawn:void 0,remove:void 0,impulse:void 0,
 radialImpulse:void 0,setVelocity:void 0,teleport:void 0,moveKinematic:void 0,setKind:void 0,join:void 0,unjoin:void 0,setGravity:void 0,reportContacts:void 0,ghostUpdate:void 0,
-angularImpulse:void 0,setForce:void 0,setBody:void 0,setJoint:void 0,setField:void 0,removeField:void 0,setSolver:void 0,guides:void 0}}var bi={decode(e,i){let n=e instanceof
+angularImpulse:void 0,setForce:void 0,setBody:void 0,setJoint:void 0,setField:void 0,removeField:void 0,setSolver:void 0,guides:void 0}}var _i={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=yi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.spawn=O.decode(n,n.uint32());continue}case 2:{if(t!==16)break;
-o.remove=n.uint64();continue}case 3:{if(t!==26)break;o.impulse=_i.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.radialImpulse=Di.decode(n,n.uint32());
-continue}case 5:{if(t!==42)break;o.setVelocity=Ei.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.teleport=Fi.decode(n,n.uint32());continue}case 7:{if(t!==
-58)break;o.moveKinematic=Ti.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.setKind=Ri.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.join=K.decode(
+void 0?n.len:n.pos+i,o=hi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.spawn=O.decode(n,n.uint32());continue}case 2:{if(t!==16)break;
+o.remove=n.uint64();continue}case 3:{if(t!==26)break;o.impulse=Di.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.radialImpulse=Ei.decode(n,n.uint32());
+continue}case 5:{if(t!==42)break;o.setVelocity=Bi.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.teleport=Ti.decode(n,n.uint32());continue}case 7:{if(t!==
+58)break;o.moveKinematic=Ai.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.setKind=Ui.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.join=K.decode(
 n,n.uint32());continue}case 10:{if(t!==80)break;o.unjoin=n.uint64();continue}case 11:{if(t!==90)break;o.setGravity=f.decode(n,n.uint32());continue}case 12:{if(t!==
-98)break;o.reportContacts=ue.decode(n,n.uint32());continue}case 13:{if(t!==106)break;o.ghostUpdate=Ui.decode(n,n.uint32());continue}case 14:{if(t!==114)break;o.
-angularImpulse=Bi.decode(n,n.uint32());continue}case 15:{if(t!==122)break;o.setForce=Ni.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.setBody=O.decode(
-n,n.uint32());continue}case 17:{if(t!==138)break;o.setJoint=K.decode(n,n.uint32());continue}case 18:{if(t!==146)break;o.setField=ii.decode(n,n.uint32());continue}case 19:{
-if(t!==152)break;o.removeField=n.uint64();continue}case 20:{if(t!==162)break;o.setSolver=pi.decode(n,n.uint32());continue}case 21:{if(t!==170)break;o.guides=Si.
-decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function hi(){return{id:0n,impulse:void 0,point:void 0}}
-var _i={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=hi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{
+98)break;o.reportContacts=ue.decode(n,n.uint32());continue}case 13:{if(t!==106)break;o.ghostUpdate=Si.decode(n,n.uint32());continue}case 14:{if(t!==114)break;o.
+angularImpulse=Ni.decode(n,n.uint32());continue}case 15:{if(t!==122)break;o.setForce=vi.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.setBody=O.decode(
+n,n.uint32());continue}case 17:{if(t!==138)break;o.setJoint=K.decode(n,n.uint32());continue}case 18:{if(t!==146)break;o.setField=oi.decode(n,n.uint32());continue}case 19:{
+if(t!==152)break;o.removeField=n.uint64();continue}case 20:{if(t!==162)break;o.setSolver=bi.decode(n,n.uint32());continue}case 21:{if(t!==170)break;o.guides=Oi.
+decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ki(){return{id:0n,impulse:void 0,point:void 0}}
+var Di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ki();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{
 if(t!==18)break;o.impulse=f.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.point=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}
-return o}finally{n.__tsProtoDecodeDepth=r}}};function ki(){return{centre:void 0,radius:0,impulse:0}}var Di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ki();for(;n.pos<
+return o}finally{n.__tsProtoDecodeDepth=r}}};function xi(){return{centre:void 0,radius:0,impulse:0}}var Ei={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=xi();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.centre=f.decode(n,n.uint32());continue}case 2:{if(t!==21)break;o.radius=n.float();continue}case 3:{
-if(t!==29)break;o.impulse=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function xi(){return{id:0n,linear:void 0,
-angular:void 0}}var Ei={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
-limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=xi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=
+if(t!==29)break;o.impulse=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ci(){return{id:0n,linear:void 0,
+angular:void 0}}var Bi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
+limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=
 n.uint64();continue}case 2:{if(t!==18)break;o.linear=f.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.angular=f.decode(n,n.uint32());continue}}if((t&7)===
-4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ci(){return{id:0n,impulse:void 0}}var Bi={decode(e,i){let n=e instanceof u?e:new u(
+4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ii(){return{id:0n,impulse:void 0}}var Ni={decode(e,i){let n=e instanceof u?e:new u(
 e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?
-n.len:n.pos+i,o=Ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.impulse=f.decode(n,
-n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ii(){return{id:0n,force:void 0,torque:void 0}}
-var Ni={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ii();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{
+n.len:n.pos+i,o=Ii();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.impulse=f.decode(n,
+n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function wi(){return{id:0n,force:void 0,torque:void 0}}
+var vi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=wi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{
 if(t!==18)break;o.force=f.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.torque=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}
-return o}finally{n.__tsProtoDecodeDepth=r}}};function wi(){return{id:0n,pose:void 0}}var Fi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=wi();for(;n.pos<
+return o}finally{n.__tsProtoDecodeDepth=r}}};function Fi(){return{id:0n,pose:void 0}}var Ti={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Fi();for(;n.pos<
 d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.pose=h.decode(n,n.uint32());continue}}if((t&7)===4||
-t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function vi(){return{id:0n,target:void 0,timing:void 0}}var Ti={decode(e,i){let n=e instanceof
+t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Pi(){return{id:0n,target:void 0,timing:void 0}}var Ai={decode(e,i){let n=e instanceof
 u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
-void 0?n.len:n.pos+i,o=vi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.target=de.decode(
-n,n.uint32());continue}case 3:{if(t!==26)break;o.timing=Zn.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Pi(){return{id:0n,kind:0}}var Ri={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("pr\
-otobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Pi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+void 0?n.len:n.pos+i,o=Pi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.target=de.decode(
+n,n.uint32());continue}case 3:{if(t!==26)break;o.timing=zn.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function Ri(){return{id:0n,kind:0}}var Ui={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("pr\
+otobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ri();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
 if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Ai(){return{ids:[],poses:[],withinUs:0n}}var Ui={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ai();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+r}}};function mi(){return{ids:[],poses:[],withinUs:0n}}var Si={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=mi();for(;n.pos<d;){let t=n.uint32();switch(t>>>
 3){case 1:{if(t===8){o.ids.push(n.uint64());continue}if(t===10){let c=n.uint32()+n.pos;for(;n.pos<c;)o.ids.push(n.uint64());continue}break}case 2:{if(t===16){o.
 poses.push(n.sint32());continue}if(t===18){let c=n.uint32()+n.pos;for(;n.pos<c;)o.poses.push(n.sint32());continue}break}case 3:{if(t!==24)break;o.withinUs=n.uint64();
-continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function mi(){return{ids:[],numbers:[],origin:void 0,lagUs:0}}var Si={
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Mi(){return{ids:[],numbers:[],origin:void 0,lagUs:0}}var Oi={
 decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=i===void 0?n.len:n.pos+i,o=mi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t===8){o.ids.push(n.uint64());continue}if(t===10){let c=n.
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Mi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t===8){o.ids.push(n.uint64());continue}if(t===10){let c=n.
 uint32()+n.pos;for(;n.pos<c;)o.ids.push(n.uint64());continue}break}case 2:{if(t===16){o.numbers.push(n.sint32());continue}if(t===18){let c=n.uint32()+n.pos;for(;n.
 pos<c;)o.numbers.push(n.sint32());continue}break}case 3:{if(t!==26)break;o.origin=f.decode(n,n.uint32());continue}case 4:{if(t!==32)break;o.lagUs=n.uint32();continue}}
-if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Mi(){return{version:0,gravity:void 0,contacts:void 0,builds:[],bodies:[],
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ki(){return{version:0,gravity:void 0,contacts:void 0,builds:[],bodies:[],
 joints:[],settings:[]}}var ae={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode rec\
-ursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Mi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;
+ursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ki();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;
 o.version=n.uint32();continue}case 2:{if(t!==18)break;o.gravity=f.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.contacts=ue.decode(n,n.uint32());continue}case 4:{
 if(t!==34)break;o.builds.push(re.decode(n,n.uint32()));continue}case 5:{if(t!==42)break;o.bodies.push(O.decode(n,n.uint32()));continue}case 6:{if(t!==50)break;o.
-joints.push(K.decode(n,n.uint32()));continue}case 7:{if(t!==58)break;o.settings.push(bi.decode(n,n.uint32()));continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+joints.push(K.decode(n,n.uint32()));continue}case 7:{if(t!==58)break;o.settings.push(_i.decode(n,n.uint32()));continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
 n.__tsProtoDecodeDepth=r}}};var De={};V(De,{Note:()=>se,Packet:()=>fe,PhysicsCheckpoint:()=>ke,Ticket:()=>D,ToGateway:()=>pe});var fe={encode(e,i=new a){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field messag\
-e.epoch of type uint64 too large");i.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&Oi.encode(e.ack,i.uint32(18).fork()).join(),e.segment!==void 0&&Ki.encode(e.segment,
-i.uint32(26).fork()).join(),e.state!==void 0&&Wi.encode(e.state,i.uint32(34).fork()).join(),e.pace!==void 0&&gi.encode(e.pace,i.uint32(42).fork()).join(),e.view!==
-void 0&&Li.encode(e.view,i.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&i.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
+e.epoch of type uint64 too large");i.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&Wi.encode(e.ack,i.uint32(18).fork()).join(),e.segment!==void 0&&Li.encode(e.segment,
+i.uint32(26).fork()).join(),e.state!==void 0&&ji.encode(e.state,i.uint32(34).fork()).join(),e.pace!==void 0&&Gi.encode(e.pace,i.uint32(42).fork()).join(),e.view!==
+void 0&&gi.encode(e.view,i.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&i.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
 asUintN(64,e.number)!==e.number)throw new globalThis.Error("value provided for field message.number of type uint64 too large");i.uint32(120).uint64(e.number)}return i}},
-Oi={encode(e,i=new a){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
+Wi={encode(e,i=new a){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
 ssage.largest of type uint64 too large");i.uint32(8).uint64(e.largest)}if(e.delayUs!==void 0&&e.delayUs!==0&&i.uint32(16).uint32(e.delayUs),e.runs!==void 0&&e.runs.
 length!==0){i.uint32(26).fork();for(let n of e.runs){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field runs of type uint64\
- is too large");i.uint64(n)}i.join()}return i}},Ki={encode(e,i=new a){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
+ is too large");i.uint64(n)}i.join()}return i}},Li={encode(e,i=new a){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
 Error("value provided for field message.offset of type uint64 too large");i.uint32(8).uint64(e.offset)}return e.data!==void 0&&e.data.length!==0&&i.uint32(18).bytes(
-e.data),i}},Wi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
+e.data),i}},ji={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
 ssage.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
 Error("value provided for field message.applied of type uint64 too large");i.uint32(16).uint64(e.applied)}if(e.unsettled!==void 0){if(BigInt.asUintN(64,e.unsettled)!==
 e.unsettled)throw new globalThis.Error("value provided for field message.unsettled of type uint64 too large");i.uint32(24).uint64(e.unsettled)}if(e.count!==void 0&&
@@ -439,48 +447,53 @@ alue provided for field message.odds of type uint64 too large");i.uint32(64).uin
 e.coarseness!==void 0&&e.coarseness!==0&&i.uint32(80).uint32(e.coarseness),e.gravity!==void 0&&e.gravity.length!==0){i.uint32(90).fork();for(let n of e.gravity)
 i.sint32(n);i.join()}if(e.introduction!==void 0&&e.introduction.length!==0){i.uint32(98).fork();for(let n of e.introduction){if(BigInt.asUintN(64,n)!==n)throw new globalThis.
 Error("a value provided in array field introduction of type uint64 is too large");i.uint64(n)}i.join()}return e.own!==void 0&&e.own.length!==0&&i.uint32(106).bytes(
-e.own),i}},Li={encode(e,i=new a){if(e.policy!==void 0&&e.policy!==0&&i.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&i.uint32(16).uint32(e.periodMs),
-e.toleranceMm!==void 0&&e.toleranceMm!==0&&i.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&i.uint32(32).uint32(e.budgetKbps),e.focus!==
-void 0&&e.focus.length!==0){i.uint32(42).fork();for(let n of e.focus)i.float(n);i.join()}return i}},gi={encode(e,i=new a){return e.shownTicks!==void 0&&e.shownTicks!==
+e.own),e.isAsleep!==void 0&&e.isAsleep!==!1&&i.uint32(112).bool(e.isAsleep),e.farOffPermille!==void 0&&e.farOffPermille!==0&&i.uint32(120).uint32(e.farOffPermille),
+i}},gi={encode(e,i=new a){if(e.policy!==void 0&&e.policy!==0&&i.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&i.uint32(16).uint32(e.periodMs),e.
+toleranceMm!==void 0&&e.toleranceMm!==0&&i.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&i.uint32(32).uint32(e.budgetKbps),e.focus!==
+void 0&&e.focus.length!==0){i.uint32(42).fork();for(let n of e.focus)i.float(n);i.join()}return i}},Gi={encode(e,i=new a){return e.shownTicks!==void 0&&e.shownTicks!==
 0&&i.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&i.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&i.uint32(24).uint32(e.leadUs),e.isLowRate!==
-void 0&&e.isLowRate!==!1&&i.uint32(32).bool(e.isLowRate),i}},D={encode(e,i=new a){return e.worker!==void 0&&e.worker!==""&&i.uint32(10).string(e.worker),e.lease!==
-void 0&&e.lease!==0&&i.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&i.uint32(26).string(e.key),e.seat!==void 0&&ji.encode(e.seat,i.uint32(34).fork()).
-join(),e.show!==void 0&&Gi.encode(e.show,i.uint32(42).fork()).join(),i}},ji={encode(e,i=new a){if(e.world!==void 0&&e.world!==""&&i.uint32(10).string(e.world),e.
-visit!==void 0&&e.visit!==0n){if(BigInt.asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too lar\
-ge");i.uint32(17).fixed64(e.visit)}return i}},Gi={encode(e,i=new a){return e.session!==void 0&&e.session!==""&&i.uint32(10).string(e.session),e.key!==void 0&&e.
-key!==""&&i.uint32(18).string(e.key),e.end!==void 0&&e.end!==0&&i.uint32(24).int32(e.end),i}},se={encode(e,i=new a){if(e.offer!==void 0&&Vi.encode(e.offer,i.uint32(
-10).fork()).join(),e.need!==void 0&&i.uint32(18).bytes(e.need),e.part!==void 0&&i.uint32(26).bytes(e.part),e.have!==void 0&&i.uint32(34).bytes(e.have),e.checkpoint!==
-void 0&&Ji.encode(e.checkpoint,i.uint32(42).fork()).join(),e.commands!==void 0&&Hi.encode(e.commands,i.uint32(50).fork()).join(),e.events!==void 0&&Zi.encode(e.
-events,i.uint32(58).fork()).join(),e.commit!==void 0){if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.com\
-mit of type uint64 too large");i.uint32(64).uint64(e.commit)}if(e.transfer!==void 0&&Yi.encode(e.transfer,i.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.
-asUintN(64,e.transferred)!==e.transferred)throw new globalThis.Error("value provided for field message.transferred of type uint64 too large");i.uint32(80).uint64(
-e.transferred)}return e.stop!==void 0&&C.encode(e.stop,i.uint32(90).fork()).join(),e.ended!==void 0&&C.encode(e.ended,i.uint32(98).fork()).join(),e.draining!==void 0&&
-C.encode(e.draining,i.uint32(106).fork()).join(),e.failed!==void 0&&i.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&zi.encode(e.membershipUpdate,i.uint32(
-122).fork()).join(),e.retiring!==void 0&&C.encode(e.retiring,i.uint32(130).fork()).join(),e.world!==void 0&&i.uint32(138).bytes(e.world),e.components!==void 0&&
-i.uint32(146).bytes(e.components),e.render!==void 0&&i.uint32(154).bytes(e.render),e.describe!==void 0&&C.encode(e.describe,i.uint32(162).fork()).join(),i}},C={
-encode(e,i=new a){return i}},Vi={encode(e,i=new a){if(e.hash!==void 0&&e.hash.length!==0&&i.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(
-64,e.size)!==e.size)throw new globalThis.Error("value provided for field message.size of type uint64 too large");i.uint32(16).uint64(e.size)}return i}},Ji={encode(e,i=new a){
-if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");i.uint32(8).uint64(e.epoch)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
- message.tick of type uint64 too large");i.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
-Error("value provided for field message.applied of type uint64 too large");i.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&i.uint32(34).
-bytes(e.data),i}},Hi={encode(e,i=new a){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided fo\
-r field message.first of type uint64 too large");i.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.
-Error("value provided for field message.tick of type uint64 too large");i.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.
-commands)i.uint32(26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&i.uint32(32).bool(e.isContinued),i}},Zi={encode(e,i=new a){if(e.tick!==void 0&&
-e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(
-e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied \
-of type uint64 too large");i.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)i.uint32(26).bytes(n);return i}},Yi={encode(e,i=new a){
-if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");i.uint32(8).uint64(e.epoch)}return e.to!==void 0&&D.encode(e.to,i.uint32(18).fork()).join(),i}},zi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){
-if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.
-added!==void 0&&e.added.length!==0){i.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array \
-field added of type uint64 is too large");i.uint64(n)}i.join()}if(e.removed!==void 0&&e.removed.length!==0){i.uint32(26).fork();for(let n of e.removed){if(BigInt.
-asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");i.uint64(n)}i.join()}return i}};var pe={encode(e,i=new a){return e.hello!==void 0&&qi.encode(e.hello,i.uint32(10).fork()).join(),e.report!==void 0&&ye.encode(e.report,i.uint32(18).fork()).join(),
-e.ask!==void 0&&nt.encode(e.ask,i.uint32(26).fork()).join(),e.open!==void 0&&ut.encode(e.open,i.uint32(34).fork()).join(),e.attach!==void 0&&D.encode(e.attach,i.
-uint32(42).fork()).join(),e.release!==void 0&&D.encode(e.release,i.uint32(50).fork()).join(),e.renew!==void 0&&i.uint32(58).string(e.renew),e.survey!==void 0&&ot.
-encode(e.survey,i.uint32(66).fork()).join(),e.offer!==void 0&&rt.encode(e.offer,i.uint32(74).fork()).join(),e.hosted!==void 0&&at.encode(e.hosted,i.uint32(82).fork()).
-join(),e.glimpse!==void 0&&et.encode(e.glimpse,i.uint32(90).fork()).join(),i}},qi={encode(e,i=new a){if(e.minVersion!==void 0&&e.minVersion!==0&&i.uint32(8).uint32(
+void 0&&e.isLowRate!==!1&&i.uint32(32).bool(e.isLowRate),e.isIdle!==void 0&&e.isIdle!==!1&&i.uint32(40).bool(e.isIdle),i}},D={encode(e,i=new a){return e.worker!==
+void 0&&e.worker!==""&&i.uint32(10).string(e.worker),e.lease!==void 0&&e.lease!==0&&i.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&i.uint32(26).string(
+e.key),e.revision!==void 0&&e.revision!==0&&i.uint32(48).uint32(e.revision),e.seat!==void 0&&Vi.encode(e.seat,i.uint32(34).fork()).join(),e.show!==void 0&&Ji.encode(
+e.show,i.uint32(42).fork()).join(),i}},Vi={encode(e,i=new a){if(e.world!==void 0&&e.world!==""&&i.uint32(10).string(e.world),e.visit!==void 0&&e.visit!==0n){if(BigInt.
+asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too large");i.uint32(17).fixed64(e.visit)}return i}},
+Ji={encode(e,i=new a){return e.session!==void 0&&e.session!==""&&i.uint32(10).string(e.session),e.key!==void 0&&e.key!==""&&i.uint32(18).string(e.key),e.end!==void 0&&
+e.end!==0&&i.uint32(24).int32(e.end),i}},se={encode(e,i=new a){if(e.offer!==void 0&&Hi.encode(e.offer,i.uint32(10).fork()).join(),e.need!==void 0&&i.uint32(18).
+bytes(e.need),e.part!==void 0&&i.uint32(26).bytes(e.part),e.have!==void 0&&i.uint32(34).bytes(e.have),e.checkpoint!==void 0&&Zi.encode(e.checkpoint,i.uint32(42).
+fork()).join(),e.commands!==void 0&&zi.encode(e.commands,i.uint32(50).fork()).join(),e.events!==void 0&&qi.encode(e.events,i.uint32(58).fork()).join(),e.commit!==
+void 0){if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.commit of type uint64 too large");i.uint32(64).uint64(
+e.commit)}if(e.transfer!==void 0&&Xi.encode(e.transfer,i.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.asUintN(64,e.transferred)!==e.transferred)throw new globalThis.
+Error("value provided for field message.transferred of type uint64 too large");i.uint32(80).uint64(e.transferred)}return e.stop!==void 0&&C.encode(e.stop,i.uint32(
+90).fork()).join(),e.ended!==void 0&&C.encode(e.ended,i.uint32(98).fork()).join(),e.draining!==void 0&&C.encode(e.draining,i.uint32(106).fork()).join(),e.failed!==
+void 0&&i.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&Qi.encode(e.membershipUpdate,i.uint32(122).fork()).join(),e.retiring!==void 0&&C.encode(e.retiring,
+i.uint32(130).fork()).join(),e.world!==void 0&&i.uint32(138).bytes(e.world),e.components!==void 0&&i.uint32(146).bytes(e.components),e.render!==void 0&&i.uint32(
+154).bytes(e.render),e.describe!==void 0&&C.encode(e.describe,i.uint32(162).fork()).join(),i}},C={encode(e,i=new a){return i}},Hi={encode(e,i=new a){if(e.hash!==
+void 0&&e.hash.length!==0&&i.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(64,e.size)!==e.size)throw new globalThis.Error("value prov\
+ided for field message.size of type uint64 too large");i.uint32(16).uint64(e.size)}return i}},Zi={encode(e,i=new a){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.
+asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");i.uint32(8).uint64(e.epoch)}if(e.tick!==
+void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(
+16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field messa\
+ge.applied of type uint64 too large");i.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&i.uint32(34).bytes(e.data),e.packing!==void 0&&Yi.
+encode(e.packing,i.uint32(42).fork()).join(),e.seedChecksums!==void 0&&e.seedChecksums.length!==0&&i.uint32(50).bytes(e.seedChecksums),e.coarseness!==void 0&&e.
+coarseness!==0&&i.uint32(56).uint32(e.coarseness),i}},Yi={encode(e,i=new a){if(e.size!==void 0&&e.size!==0&&i.uint32(8).uint32(e.size),e.base!==void 0&&e.base.length!==
+0&&i.uint32(18).bytes(e.base),e.copies!==void 0&&e.copies.length!==0){i.uint32(26).fork();for(let n of e.copies)i.uint32(n);i.join()}return i}},zi={encode(e,i=new a){
+if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided for field message.first of type uint64 too\
+ large");i.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
+ message.tick of type uint64 too large");i.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.commands)i.uint32(26).bytes(n);
+return e.isContinued!==void 0&&e.isContinued!==!1&&i.uint32(32).bool(e.isContinued),i}},qi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(
+64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&
+e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied of type uint64 too large");i.uint32(
+16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)i.uint32(26).bytes(n);return i}},Xi={encode(e,i=new a){if(e.epoch!==void 0&&
+e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");i.uint32(8).
+uint64(e.epoch)}return e.to!==void 0&&D.encode(e.to,i.uint32(18).fork()).join(),i}},Qi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,
+e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.added!==void 0&&e.
+added.length!==0){i.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field added of typ\
+e uint64 is too large");i.uint64(n)}i.join()}if(e.removed!==void 0&&e.removed.length!==0){i.uint32(26).fork();for(let n of e.removed){if(BigInt.asUintN(64,n)!==
+n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");i.uint64(n)}i.join()}return i}};var pe={encode(e,i=new a){return e.hello!==void 0&&$i.encode(e.hello,i.uint32(10).fork()).join(),e.report!==void 0&&be.encode(e.report,i.uint32(18).fork()).join(),
+e.ask!==void 0&&ot.encode(e.ask,i.uint32(26).fork()).join(),e.open!==void 0&&ft.encode(e.open,i.uint32(34).fork()).join(),e.attach!==void 0&&D.encode(e.attach,i.
+uint32(42).fork()).join(),e.release!==void 0&&D.encode(e.release,i.uint32(50).fork()).join(),e.renew!==void 0&&i.uint32(58).string(e.renew),e.survey!==void 0&&ut.
+encode(e.survey,i.uint32(66).fork()).join(),e.offer!==void 0&&at.encode(e.offer,i.uint32(74).fork()).join(),e.hosted!==void 0&&st.encode(e.hosted,i.uint32(82).fork()).
+join(),e.glimpse!==void 0&&tt.encode(e.glimpse,i.uint32(90).fork()).join(),i}},$i={encode(e,i=new a){if(e.minVersion!==void 0&&e.minVersion!==0&&i.uint32(8).uint32(
 e.minVersion),e.maxVersion!==void 0&&e.maxVersion!==0&&i.uint32(16).uint32(e.maxVersion),e.capabilities!==void 0&&e.capabilities.length!==0)for(let n of e.capabilities)
 i.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&i.uint32(34).string(e.token),i}},W={encode(e,i=new a){return e.name!==void 0&&e.name!==""&&i.uint32(
 10).string(e.name),e.kind!==void 0&&e.kind!==""&&i.uint32(18).string(e.kind),e.priority!==void 0&&e.priority!==0&&i.uint32(24).int32(e.priority),e.objects!==void 0&&
@@ -492,137 +505,138 @@ reason),e.revision!==void 0&&e.revision!==0&&i.uint32(120).uint32(e.revision),i}
 kind),e.network!==void 0&&e.network!==0&&i.uint32(16).int32(e.network),e.cpuPercent!==void 0&&i.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&i.uint32(37).
 float(e.gpuPercent),e.memoryPercent!==void 0&&i.uint32(45).float(e.memoryPercent),e.bandwidthCapKbps!==void 0&&i.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==
 void 0&&e.isMetered!==!1&&i.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&e.isOnBattery!==!1&&i.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==
-!1&&i.uint32(72).bool(e.isHot),i}},Xi={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&i.uint32(
+!1&&i.uint32(72).bool(e.isHot),i}},et={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&i.uint32(
 21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&i.uint32(29).float(e.jitterMs),e.lossPercent!==void 0&&e.lossPercent!==0&&i.uint32(37).float(e.lossPercent),
-i}},ye={encode(e,i=new a){if(e.fps!==void 0&&e.fps!==0&&i.uint32(13).float(e.fps),e.targetFps!==void 0&&e.targetFps!==0&&i.uint32(21).float(e.targetFps),e.rttMs!==
+i}},be={encode(e,i=new a){if(e.fps!==void 0&&e.fps!==0&&i.uint32(13).float(e.fps),e.targetFps!==void 0&&e.targetFps!==0&&i.uint32(21).float(e.targetFps),e.rttMs!==
 void 0&&e.rttMs!==0&&i.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==0)for(let n of e.groups)W.encode(n,i.uint32(34).fork()).join();if(e.minFps!==
 void 0&&i.uint32(45).float(e.minFps),e.device!==void 0&&le.encode(e.device,i.uint32(50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)
-Xi.encode(n,i.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&i.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&i.uint32(72).bool(e.
+et.encode(n,i.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&i.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&i.uint32(72).bool(e.
 isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&i.uint32(80).bool(e.isHelping),e.worstFrameMs!==void 0&&i.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&
 i.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&i.uint32(109).float(e.cpuMs),e.session!==void 0&&e.session!==""&&i.uint32(114).string(e.session),e.moves!==void 0&&
-e.moves.length!==0)for(let n of e.moves)Qi.encode(n,i.uint32(122).fork()).join();return e.fpsGain!==void 0&&$i.encode(e.fpsGain,i.uint32(130).fork()).join(),i}},
-Qi={encode(e,i=new a){return e.group!==void 0&&e.group!==""&&i.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&i.uint32(16).int32(e.from),e.to!==void 0&&
+e.moves.length!==0)for(let n of e.moves)nt.encode(n,i.uint32(122).fork()).join();return e.fpsGain!==void 0&&it.encode(e.fpsGain,i.uint32(130).fork()).join(),i}},
+nt={encode(e,i=new a){return e.group!==void 0&&e.group!==""&&i.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&i.uint32(16).int32(e.from),e.to!==void 0&&
 e.to!==0&&i.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&i.uint32(34).string(e.site),e.tookMs!==void 0&&e.tookMs!==0&&i.uint32(45).float(e.tookMs),e.fallback!==
 void 0&&e.fallback!==0&&i.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==""&&i.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&i.uint32(64).
-uint32(e.agoMs),i}},$i={encode(e,i=new a){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&i.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&i.uint32(
-21).float(e.fpsAfter),i}},et={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
+uint32(e.agoMs),i}},it={encode(e,i=new a){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&i.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&i.uint32(
+21).float(e.fpsAfter),i}},tt={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
 alue provided for field message.request of type uint64 too large");i.uint32(8).uint64(e.request)}if(e.refusal!==void 0&&e.refusal!==""&&i.uint32(18).string(e.refusal),
 e.tier!==void 0&&e.tier!==0&&i.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==""&&i.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&i.uint32(40).
 uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){i.uint32(50).fork();for(let n of e.positionsCm)i.sint32(n);i.join()}if(e.isAwake!==void 0&&e.
 isAwake.length!==0){i.uint32(58).fork();for(let n of e.isAwake)i.bool(n);i.join()}return e.showKey!==void 0&&e.showKey!==""&&i.uint32(66).string(e.showKey),i}},
-nt={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
+ot={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
 ssage.request of type uint64 too large");i.uint32(8).uint64(e.request)}if(e.group!==void 0&&W.encode(e.group,i.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==
-0&&i.uint32(29).float(e.fps),e.report!==void 0&&ye.encode(e.report,i.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)it.
-encode(n,i.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&i.uint32(48).bool(e.isPinned),e.review!==void 0&&tt.encode(e.review,i.uint32(58).
-fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&i.uint32(66).string(e.onlyAt),i}},it={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(
-e.site),e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),i}},tt={encode(e,i=new a){return e.mayMove!==void 0&&e.mayMove!==!1&&i.uint32(8).bool(e.
-mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&i.uint32(16).bool(e.mayDrop),i}},ot={encode(e,i=new a){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
-favourites)i.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&i.uint32(16).bool(e.allowsPeers),i}},rt={encode(e,i=new a){if(e.capacities!==
-void 0&&e.capacities.length!==0)for(let n of e.capacities)dt.encode(n,i.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){i.uint32(18).fork();
+0&&i.uint32(29).float(e.fps),e.report!==void 0&&be.encode(e.report,i.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)rt.
+encode(n,i.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&i.uint32(48).bool(e.isPinned),e.review!==void 0&&dt.encode(e.review,i.uint32(58).
+fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&i.uint32(66).string(e.onlyAt),i}},rt={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(
+e.site),e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),i}},dt={encode(e,i=new a){return e.mayMove!==void 0&&e.mayMove!==!1&&i.uint32(8).bool(e.
+mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&i.uint32(16).bool(e.mayDrop),i}},ut={encode(e,i=new a){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
+favourites)i.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&i.uint32(16).bool(e.allowsPeers),i}},at={encode(e,i=new a){if(e.capacities!==
+void 0&&e.capacities.length!==0)for(let n of e.capacities)ct.encode(n,i.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){i.uint32(18).fork();
 for(let n of e.guests)i.fixed32(n);i.join()}return e.device!==void 0&&le.encode(e.device,i.uint32(26).fork()).join(),e.fps!==void 0&&i.uint32(37).float(e.fps),e.
 port!==void 0&&e.port!==0&&i.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&i.uint32(50).bytes(e.certificateHash),e.pass!==
-void 0&&e.pass!==""&&i.uint32(58).string(e.pass),i}},dt={encode(e,i=new a){return e.kind!==void 0&&e.kind!==""&&i.uint32(10).string(e.kind),e.capacityCores!==void 0&&
+void 0&&e.pass!==""&&i.uint32(58).string(e.pass),i}},ct={encode(e,i=new a){return e.kind!==void 0&&e.kind!==""&&i.uint32(10).string(e.kind),e.capacityCores!==void 0&&
 e.capacityCores!==0&&i.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&i.uint32(29).float(e.usedCores),e.leases!==void 0&&e.leases!==0&&
 i.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&i.uint32(45).float(e.objectCostUs),e.revision!==void 0&&e.revision!==0&&i.uint32(48).
-uint32(e.revision),i}},ut={encode(e,i=new a){if(e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
+uint32(e.revision),i}},ft={encode(e,i=new a){if(e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
 e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");i.uint32(16).uint64(e.epoch)}return e.group!==void 0&&
 W.encode(e.group,i.uint32(26).fork()).join(),e.grant!==void 0&&i.uint32(34).string(e.grant),e.replaces!==void 0&&D.encode(e.replaces,i.uint32(42).fork()).join(),
-e.showKey!==void 0&&e.showKey!==""&&i.uint32(50).string(e.showKey),i}},at={encode(e,i=new a){return e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),
-e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&i.uint32(24).uint32(e.retryAfterMs),i}};var s={encode(e,i=new a){return e.x!==void 0&&e.x!==0&&i.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&i.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&i.uint32(29).
+e.showKey!==void 0&&e.showKey!==""&&i.uint32(50).string(e.showKey),e.lastWorker!==void 0&&e.lastWorker!==""&&i.uint32(58).string(e.lastWorker),i}},st={encode(e,i=new a){
+return e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==
+0&&i.uint32(24).uint32(e.retryAfterMs),i}};var s={encode(e,i=new a){return e.x!==void 0&&e.x!==0&&i.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&i.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&i.uint32(29).
 float(e.z),i}},_={encode(e,i=new a){if(e.position!==void 0&&s.encode(e.position,i.uint32(10).fork()).join(),e.rotation!==void 0&&e.rotation.length!==0){i.uint32(
-18).fork();for(let n of e.rotation)i.float(n);i.join()}return i}},ct={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(10).fork()).join(),e.linearVelocity!==
+18).fork();for(let n of e.rotation)i.float(n);i.join()}return i}},pt={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(10).fork()).join(),e.linearVelocity!==
 void 0&&s.encode(e.linearVelocity,i.uint32(18).fork()).join(),e.angularVelocity!==void 0&&s.encode(e.angularVelocity,i.uint32(26).fork()).join(),i}},w={encode(e,i=new a){
 return e.boxHalfExtents!==void 0&&s.encode(e.boxHalfExtents,i.uint32(10).fork()).join(),e.sphereRadius!==void 0&&i.uint32(21).float(e.sphereRadius),e.capsule!==
-void 0&&L.encode(e.capsule,i.uint32(26).fork()).join(),e.hull!==void 0&&ft.encode(e.hull,i.uint32(34).fork()).join(),e.compound!==void 0&&pt.encode(e.compound,i.
+void 0&&L.encode(e.capsule,i.uint32(26).fork()).join(),e.hull!==void 0&&lt.encode(e.hull,i.uint32(34).fork()).join(),e.compound!==void 0&&yt.encode(e.compound,i.
 uint32(42).fork()).join(),e.level!==void 0&&i.uint32(50).bytes(e.level),e.cylinder!==void 0&&L.encode(e.cylinder,i.uint32(58).fork()).join(),e.cone!==void 0&&L.
-encode(e.cone,i.uint32(66).fork()).join(),e.rounded!==void 0&&lt.encode(e.rounded,i.uint32(74).fork()).join(),i}},L={encode(e,i=new a){return e.halfHeight!==void 0&&
-e.halfHeight!==0&&i.uint32(13).float(e.halfHeight),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},ft={encode(e,i=new a){if(e.points!==void 0&&
-e.points.length!==0)for(let n of e.points)s.encode(n,i.uint32(10).fork()).join();return i}},st={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(
-10).fork()).join(),e.shape!==void 0&&w.encode(e.shape,i.uint32(18).fork()).join(),i}},pt={encode(e,i=new a){if(e.parts!==void 0&&e.parts.length!==0)for(let n of e.
-parts)st.encode(n,i.uint32(10).fork()).join();return i}},lt={encode(e,i=new a){return e.inner!==void 0&&w.encode(e.inner,i.uint32(10).fork()).join(),e.radius!==
-void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},yt={encode(e,i=new a){return e.shape!==void 0&&w.encode(e.shape,i.uint32(10).fork()).join(),e.pose!==void 0&&
+encode(e.cone,i.uint32(66).fork()).join(),e.rounded!==void 0&&ht.encode(e.rounded,i.uint32(74).fork()).join(),i}},L={encode(e,i=new a){return e.halfHeight!==void 0&&
+e.halfHeight!==0&&i.uint32(13).float(e.halfHeight),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},lt={encode(e,i=new a){if(e.points!==void 0&&
+e.points.length!==0)for(let n of e.points)s.encode(n,i.uint32(10).fork()).join();return i}},bt={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(
+10).fork()).join(),e.shape!==void 0&&w.encode(e.shape,i.uint32(18).fork()).join(),i}},yt={encode(e,i=new a){if(e.parts!==void 0&&e.parts.length!==0)for(let n of e.
+parts)bt.encode(n,i.uint32(10).fork()).join();return i}},ht={encode(e,i=new a){return e.inner!==void 0&&w.encode(e.inner,i.uint32(10).fork()).join(),e.radius!==
+void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},_t={encode(e,i=new a){return e.shape!==void 0&&w.encode(e.shape,i.uint32(10).fork()).join(),e.pose!==void 0&&
 _.encode(e.pose,i.uint32(18).fork()).join(),e.friction!==void 0&&e.friction!==0&&i.uint32(29).float(e.friction),e.restitution!==void 0&&e.restitution!==0&&i.uint32(
 37).float(e.restitution),e.layers!==void 0&&e.layers!==0&&i.uint32(40).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&i.uint32(48).uint32(e.collidesWith),
 e.frictionCombine!==void 0&&e.frictionCombine!==0&&i.uint32(56).int32(e.frictionCombine),e.restitutionCombine!==void 0&&e.restitutionCombine!==0&&i.uint32(64).int32(
 e.restitutionCombine),e.density!==void 0&&i.uint32(77).float(e.density),e.sensor!==void 0&&e.sensor!==!1&&i.uint32(80).bool(e.sensor),e.reportsTouches!==void 0&&
-e.reportsTouches!==!1&&i.uint32(88).bool(e.reportsTouches),e.forceThreshold!==void 0&&i.uint32(101).float(e.forceThreshold),i}},be={encode(e,i=new a){return e.shape!==
+e.reportsTouches!==!1&&i.uint32(88).bool(e.reportsTouches),e.forceThreshold!==void 0&&i.uint32(101).float(e.forceThreshold),i}},ye={encode(e,i=new a){return e.shape!==
 void 0&&w.encode(e.shape,i.uint32(10).fork()).join(),e.mass!==void 0&&e.mass!==0&&i.uint32(21).float(e.mass),e.friction!==void 0&&e.friction!==0&&i.uint32(29).float(
 e.friction),e.restitution!==void 0&&e.restitution!==0&&i.uint32(37).float(e.restitution),e.linearDamping!==void 0&&e.linearDamping!==0&&i.uint32(45).float(e.linearDamping),
 e.angularDamping!==void 0&&e.angularDamping!==0&&i.uint32(53).float(e.angularDamping),e.ccd!==void 0&&e.ccd!==!1&&i.uint32(56).bool(e.ccd),e.layers!==void 0&&e.
-layers!==0&&i.uint32(64).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&i.uint32(72).uint32(e.collidesWith),e.extras!==void 0&&bt.encode(e.extras,
-i.uint32(82).fork()).join(),i}},bt={encode(e,i=new a){if(e.colliders!==void 0&&e.colliders.length!==0)for(let n of e.colliders)yt.encode(n,i.uint32(10).fork()).
+layers!==0&&i.uint32(64).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&i.uint32(72).uint32(e.collidesWith),e.extras!==void 0&&kt.encode(e.extras,
+i.uint32(82).fork()).join(),i}},kt={encode(e,i=new a){if(e.colliders!==void 0&&e.colliders.length!==0)for(let n of e.colliders)_t.encode(n,i.uint32(10).fork()).
 join();return e.centreOfMass!==void 0&&s.encode(e.centreOfMass,i.uint32(18).fork()).join(),e.inertia!==void 0&&_.encode(e.inertia,i.uint32(26).fork()).join(),e.
 lockedAxes!==void 0&&e.lockedAxes!==0&&i.uint32(32).uint32(e.lockedAxes),e.gravityScale!==void 0&&e.gravityScale!==0&&i.uint32(45).float(e.gravityScale),e.canSleep!==
-void 0&&e.canSleep!==!1&&i.uint32(48).bool(e.canSleep),e.extraSubsteps!==void 0&&e.extraSubsteps!==0&&i.uint32(56).uint32(e.extraSubsteps),i}},g={encode(e,i=new a){
+void 0&&e.canSleep!==!1&&i.uint32(48).bool(e.canSleep),e.extraSubsteps!==void 0&&e.extraSubsteps!==0&&i.uint32(56).uint32(e.extraSubsteps),i}},j={encode(e,i=new a){
 if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(
-8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),e.motion!==void 0&&ct.encode(e.motion,i.uint32(26).fork()).join(),e.tag!==void 0&&e.tag!==
+8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),e.motion!==void 0&&pt.encode(e.motion,i.uint32(26).fork()).join(),e.tag!==void 0&&e.tag!==
 0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("value provided for field message.tag of type uint64 too large");i.uint32(32).uint64(e.tag)}if(e.
-asleep!==void 0&&e.asleep!==!1&&i.uint32(40).bool(e.asleep),e.build!==void 0&&be.encode(e.build,i.uint32(50).fork()).join(),e.sharedBuild!==void 0&&i.uint32(56).
+asleep!==void 0&&e.asleep!==!1&&i.uint32(40).bool(e.asleep),e.build!==void 0&&ye.encode(e.build,i.uint32(50).fork()).join(),e.sharedBuild!==void 0&&i.uint32(56).
 uint32(e.sharedBuild),e.target!==void 0&&he.encode(e.target,i.uint32(66).fork()).join(),e.isGhost!==void 0&&e.isGhost!==!1&&i.uint32(72).bool(e.isGhost),e.flight!==
 void 0&&e.flight.length!==0){i.uint32(82).fork();for(let n of e.flight)i.sint32(n);i.join()}return i}},he={encode(e,i=new a){if(e.pose!==void 0&&_.encode(e.pose,
 i.uint32(10).fork()).join(),e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)throw new globalThis.Error("value provided for f\
-ield message.withinUs of type uint64 too large");i.uint32(16).uint64(e.withinUs)}return i}},ht={encode(e,i=new a){return e.durationUs!==void 0&&e.durationUs!==0&&
+ield message.withinUs of type uint64 too large");i.uint32(16).uint64(e.withinUs)}return i}},Dt={encode(e,i=new a){return e.durationUs!==void 0&&e.durationUs!==0&&
 i.uint32(8).uint32(e.durationUs),e.overlapUs!==void 0&&e.overlapUs!==0&&i.uint32(16).uint32(e.overlapUs),e.waitUs!==void 0&&e.waitUs!==0&&i.uint32(24).uint32(e.
-waitUs),i}},j={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id \
+waitUs),i}},g={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id \
 of type uint64 too large");i.uint32(8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),e.a!==void 0&&e.a!==0n){if(BigInt.asUintN(64,e.a)!==
 e.a)throw new globalThis.Error("value provided for field message.a of type uint64 too large");i.uint32(24).uint64(e.a)}if(e.b!==void 0&&e.b!==0n){if(BigInt.asUintN(
 64,e.b)!==e.b)throw new globalThis.Error("value provided for field message.b of type uint64 too large");i.uint32(32).uint64(e.b)}return e.frameA!==void 0&&_.encode(
 e.frameA,i.uint32(42).fork()).join(),e.frameB!==void 0&&_.encode(e.frameB,i.uint32(50).fork()).join(),e.breakForce!==void 0&&i.uint32(61).float(e.breakForce),e.
-breakTorque!==void 0&&i.uint32(69).float(e.breakTorque),e.extras!==void 0&&Dt.encode(e.extras,i.uint32(74).fork()).join(),i}},_t={encode(e,i=new a){return e.axis!==
-void 0&&e.axis!==0&&i.uint32(8).uint32(e.axis),e.min!==void 0&&e.min!==0&&i.uint32(21).float(e.min),e.max!==void 0&&e.max!==0&&i.uint32(29).float(e.max),i}},kt={
+breakTorque!==void 0&&i.uint32(69).float(e.breakTorque),e.extras!==void 0&&Ct.encode(e.extras,i.uint32(74).fork()).join(),i}},xt={encode(e,i=new a){return e.axis!==
+void 0&&e.axis!==0&&i.uint32(8).uint32(e.axis),e.min!==void 0&&e.min!==0&&i.uint32(21).float(e.min),e.max!==void 0&&e.max!==0&&i.uint32(29).float(e.max),i}},Et={
 encode(e,i=new a){return e.axis!==void 0&&e.axis!==0&&i.uint32(8).uint32(e.axis),e.targetPosition!==void 0&&e.targetPosition!==0&&i.uint32(21).float(e.targetPosition),
 e.targetVelocity!==void 0&&e.targetVelocity!==0&&i.uint32(29).float(e.targetVelocity),e.stiffness!==void 0&&e.stiffness!==0&&i.uint32(37).float(e.stiffness),e.damping!==
 void 0&&e.damping!==0&&i.uint32(45).float(e.damping),e.maxForce!==void 0&&e.maxForce!==0&&i.uint32(53).float(e.maxForce),e.isAccelerationBased!==void 0&&e.isAccelerationBased!==
-!1&&i.uint32(56).bool(e.isAccelerationBased),i}},Dt={encode(e,i=new a){if(e.kind!==void 0&&e.kind!==0&&i.uint32(8).int32(e.kind),e.lockedAxes!==void 0&&e.lockedAxes!==
-0&&i.uint32(16).uint32(e.lockedAxes),e.limits!==void 0&&e.limits.length!==0)for(let n of e.limits)_t.encode(n,i.uint32(26).fork()).join();if(e.motors!==void 0&&
-e.motors.length!==0)for(let n of e.motors)kt.encode(n,i.uint32(34).fork()).join();return e.maxSwing!==void 0&&i.uint32(45).float(e.maxSwing),e.bodiesCollide!==void 0&&
-e.bodiesCollide!==!1&&i.uint32(48).bool(e.bodiesCollide),i}},xt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.
-Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.bounds!==void 0&&Et.encode(e.bounds,i.uint32(18).fork()).
+!1&&i.uint32(56).bool(e.isAccelerationBased),i}},Ct={encode(e,i=new a){if(e.kind!==void 0&&e.kind!==0&&i.uint32(8).int32(e.kind),e.lockedAxes!==void 0&&e.lockedAxes!==
+0&&i.uint32(16).uint32(e.lockedAxes),e.limits!==void 0&&e.limits.length!==0)for(let n of e.limits)xt.encode(n,i.uint32(26).fork()).join();if(e.motors!==void 0&&
+e.motors.length!==0)for(let n of e.motors)Et.encode(n,i.uint32(34).fork()).join();return e.maxSwing!==void 0&&i.uint32(45).float(e.maxSwing),e.bodiesCollide!==void 0&&
+e.bodiesCollide!==!1&&i.uint32(48).bool(e.bodiesCollide),i}},Bt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.
+Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.bounds!==void 0&&It.encode(e.bounds,i.uint32(18).fork()).
 join(),e.layers!==void 0&&e.layers!==0&&i.uint32(24).uint32(e.layers),e.acceleration!==void 0&&s.encode(e.acceleration,i.uint32(34).fork()).join(),e.wind!==void 0&&
-Ct.encode(e.wind,i.uint32(42).fork()).join(),e.attraction!==void 0&&Bt.encode(e.attraction,i.uint32(50).fork()).join(),e.water!==void 0&&It.encode(e.water,i.uint32(
-58).fork()).join(),i}},Et={encode(e,i=new a){return e.min!==void 0&&s.encode(e.min,i.uint32(10).fork()).join(),e.max!==void 0&&s.encode(e.max,i.uint32(18).fork()).
-join(),i}},Ct={encode(e,i=new a){return e.velocity!==void 0&&s.encode(e.velocity,i.uint32(10).fork()).join(),e.density!==void 0&&e.density!==0&&i.uint32(21).float(
-e.density),i}},Bt={encode(e,i=new a){return e.centre!==void 0&&s.encode(e.centre,i.uint32(10).fork()).join(),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(
-e.radius),e.acceleration!==void 0&&e.acceleration!==0&&i.uint32(29).float(e.acceleration),e.falloff!==void 0&&e.falloff!==0&&i.uint32(32).int32(e.falloff),i}},It={
+Nt.encode(e.wind,i.uint32(42).fork()).join(),e.attraction!==void 0&&wt.encode(e.attraction,i.uint32(50).fork()).join(),e.water!==void 0&&vt.encode(e.water,i.uint32(
+58).fork()).join(),i}},It={encode(e,i=new a){return e.min!==void 0&&s.encode(e.min,i.uint32(10).fork()).join(),e.max!==void 0&&s.encode(e.max,i.uint32(18).fork()).
+join(),i}},Nt={encode(e,i=new a){return e.velocity!==void 0&&s.encode(e.velocity,i.uint32(10).fork()).join(),e.density!==void 0&&e.density!==0&&i.uint32(21).float(
+e.density),i}},wt={encode(e,i=new a){return e.centre!==void 0&&s.encode(e.centre,i.uint32(10).fork()).join(),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(
+e.radius),e.acceleration!==void 0&&e.acceleration!==0&&i.uint32(29).float(e.acceleration),e.falloff!==void 0&&e.falloff!==0&&i.uint32(32).int32(e.falloff),i}},vt={
 encode(e,i=new a){return e.density!==void 0&&e.density!==0&&i.uint32(13).float(e.density),e.current!==void 0&&s.encode(e.current,i.uint32(18).fork()).join(),e.drag!==
-void 0&&e.drag!==0&&i.uint32(29).float(e.drag),i}},Nt={encode(e,i=new a){return e.substeps!==void 0&&e.substeps!==0&&i.uint32(8).uint32(e.substeps),e.iterations!==
+void 0&&e.drag!==0&&i.uint32(29).float(e.drag),i}},Ft={encode(e,i=new a){return e.substeps!==void 0&&e.substeps!==0&&i.uint32(8).uint32(e.substeps),e.iterations!==
 void 0&&e.iterations!==0&&i.uint32(16).uint32(e.iterations),e.contactHz!==void 0&&e.contactHz!==0&&i.uint32(29).float(e.contactHz),e.allowedPenetration!==void 0&&
 e.allowedPenetration!==0&&i.uint32(37).float(e.allowedPenetration),e.contactDistance!==void 0&&e.contactDistance!==0&&i.uint32(45).float(e.contactDistance),i}},
 _e={encode(e,i=new a){return e.layers!==void 0&&e.layers!==0&&i.uint32(8).uint32(e.layers),e.minImpulse!==void 0&&e.minImpulse!==0&&i.uint32(21).float(e.minImpulse),
-i}},wt={encode(e,i=new a){if(e.spawn!==void 0&&g.encode(e.spawn,i.uint32(10).fork()).join(),e.remove!==void 0){if(BigInt.asUintN(64,e.remove)!==e.remove)throw new globalThis.
-Error("value provided for field message.remove of type uint64 too large");i.uint32(16).uint64(e.remove)}if(e.impulse!==void 0&&Ft.encode(e.impulse,i.uint32(26).
-fork()).join(),e.radialImpulse!==void 0&&vt.encode(e.radialImpulse,i.uint32(34).fork()).join(),e.setVelocity!==void 0&&Tt.encode(e.setVelocity,i.uint32(42).fork()).
-join(),e.teleport!==void 0&&At.encode(e.teleport,i.uint32(50).fork()).join(),e.moveKinematic!==void 0&&Ut.encode(e.moveKinematic,i.uint32(58).fork()).join(),e.setKind!==
-void 0&&mt.encode(e.setKind,i.uint32(66).fork()).join(),e.join!==void 0&&j.encode(e.join,i.uint32(74).fork()).join(),e.unjoin!==void 0){if(BigInt.asUintN(64,e.unjoin)!==
+i}},Tt={encode(e,i=new a){if(e.spawn!==void 0&&j.encode(e.spawn,i.uint32(10).fork()).join(),e.remove!==void 0){if(BigInt.asUintN(64,e.remove)!==e.remove)throw new globalThis.
+Error("value provided for field message.remove of type uint64 too large");i.uint32(16).uint64(e.remove)}if(e.impulse!==void 0&&Pt.encode(e.impulse,i.uint32(26).
+fork()).join(),e.radialImpulse!==void 0&&At.encode(e.radialImpulse,i.uint32(34).fork()).join(),e.setVelocity!==void 0&&Rt.encode(e.setVelocity,i.uint32(42).fork()).
+join(),e.teleport!==void 0&&St.encode(e.teleport,i.uint32(50).fork()).join(),e.moveKinematic!==void 0&&Mt.encode(e.moveKinematic,i.uint32(58).fork()).join(),e.setKind!==
+void 0&&Ot.encode(e.setKind,i.uint32(66).fork()).join(),e.join!==void 0&&g.encode(e.join,i.uint32(74).fork()).join(),e.unjoin!==void 0){if(BigInt.asUintN(64,e.unjoin)!==
 e.unjoin)throw new globalThis.Error("value provided for field message.unjoin of type uint64 too large");i.uint32(80).uint64(e.unjoin)}if(e.setGravity!==void 0&&
-s.encode(e.setGravity,i.uint32(90).fork()).join(),e.reportContacts!==void 0&&_e.encode(e.reportContacts,i.uint32(98).fork()).join(),e.ghostUpdate!==void 0&&St.encode(
-e.ghostUpdate,i.uint32(106).fork()).join(),e.angularImpulse!==void 0&&Pt.encode(e.angularImpulse,i.uint32(114).fork()).join(),e.setForce!==void 0&&Rt.encode(e.setForce,
-i.uint32(122).fork()).join(),e.setBody!==void 0&&g.encode(e.setBody,i.uint32(130).fork()).join(),e.setJoint!==void 0&&j.encode(e.setJoint,i.uint32(138).fork()).
-join(),e.setField!==void 0&&xt.encode(e.setField,i.uint32(146).fork()).join(),e.removeField!==void 0){if(BigInt.asUintN(64,e.removeField)!==e.removeField)throw new globalThis.
-Error("value provided for field message.removeField of type uint64 too large");i.uint32(152).uint64(e.removeField)}return e.setSolver!==void 0&&Nt.encode(e.setSolver,
-i.uint32(162).fork()).join(),e.guides!==void 0&&Mt.encode(e.guides,i.uint32(170).fork()).join(),i}},Ft={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.
+s.encode(e.setGravity,i.uint32(90).fork()).join(),e.reportContacts!==void 0&&_e.encode(e.reportContacts,i.uint32(98).fork()).join(),e.ghostUpdate!==void 0&&Kt.encode(
+e.ghostUpdate,i.uint32(106).fork()).join(),e.angularImpulse!==void 0&&Ut.encode(e.angularImpulse,i.uint32(114).fork()).join(),e.setForce!==void 0&&mt.encode(e.setForce,
+i.uint32(122).fork()).join(),e.setBody!==void 0&&j.encode(e.setBody,i.uint32(130).fork()).join(),e.setJoint!==void 0&&g.encode(e.setJoint,i.uint32(138).fork()).
+join(),e.setField!==void 0&&Bt.encode(e.setField,i.uint32(146).fork()).join(),e.removeField!==void 0){if(BigInt.asUintN(64,e.removeField)!==e.removeField)throw new globalThis.
+Error("value provided for field message.removeField of type uint64 too large");i.uint32(152).uint64(e.removeField)}return e.setSolver!==void 0&&Ft.encode(e.setSolver,
+i.uint32(162).fork()).join(),e.guides!==void 0&&Wt.encode(e.guides,i.uint32(170).fork()).join(),i}},Pt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.
 asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.impulse!==void 0&&
-s.encode(e.impulse,i.uint32(18).fork()).join(),e.point!==void 0&&s.encode(e.point,i.uint32(26).fork()).join(),i}},vt={encode(e,i=new a){return e.centre!==void 0&&
+s.encode(e.impulse,i.uint32(18).fork()).join(),e.point!==void 0&&s.encode(e.point,i.uint32(26).fork()).join(),i}},At={encode(e,i=new a){return e.centre!==void 0&&
 s.encode(e.centre,i.uint32(10).fork()).join(),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(e.radius),e.impulse!==void 0&&e.impulse!==0&&i.uint32(29).float(
-e.impulse),i}},Tt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message\
+e.impulse),i}},Rt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message\
 .id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.linear!==void 0&&s.encode(e.linear,i.uint32(18).fork()).join(),e.angular!==void 0&&s.encode(e.angular,
-i.uint32(26).fork()).join(),i}},Pt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided \
-for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.impulse!==void 0&&s.encode(e.impulse,i.uint32(18).fork()).join(),i}},Rt={encode(e,i=new a){
+i.uint32(26).fork()).join(),i}},Ut={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided \
+for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.impulse!==void 0&&s.encode(e.impulse,i.uint32(18).fork()).join(),i}},mt={encode(e,i=new a){
 if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(
-8).uint64(e.id)}return e.force!==void 0&&s.encode(e.force,i.uint32(18).fork()).join(),e.torque!==void 0&&s.encode(e.torque,i.uint32(26).fork()).join(),i}},At={encode(e,i=new a){
+8).uint64(e.id)}return e.force!==void 0&&s.encode(e.force,i.uint32(18).fork()).join(),e.torque!==void 0&&s.encode(e.torque,i.uint32(26).fork()).join(),i}},St={encode(e,i=new a){
 if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(
-8).uint64(e.id)}return e.pose!==void 0&&_.encode(e.pose,i.uint32(18).fork()).join(),i}},Ut={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,
+8).uint64(e.id)}return e.pose!==void 0&&_.encode(e.pose,i.uint32(18).fork()).join(),i}},Mt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,
 e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.target!==void 0&&he.encode(
-e.target,i.uint32(18).fork()).join(),e.timing!==void 0&&ht.encode(e.timing,i.uint32(26).fork()).join(),i}},mt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.
+e.target,i.uint32(18).fork()).join(),e.timing!==void 0&&Dt.encode(e.timing,i.uint32(26).fork()).join(),i}},Ot={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.
 asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.kind!==void 0&&
-e.kind!==0&&i.uint32(16).int32(e.kind),i}},St={encode(e,i=new a){if(e.ids!==void 0&&e.ids.length!==0){i.uint32(10).fork();for(let n of e.ids){if(BigInt.asUintN(
+e.kind!==0&&i.uint32(16).int32(e.kind),i}},Kt={encode(e,i=new a){if(e.ids!==void 0&&e.ids.length!==0){i.uint32(10).fork();for(let n of e.ids){if(BigInt.asUintN(
 64,n)!==n)throw new globalThis.Error("a value provided in array field ids of type uint64 is too large");i.uint64(n)}i.join()}if(e.poses!==void 0&&e.poses.length!==
 0){i.uint32(18).fork();for(let n of e.poses)i.sint32(n);i.join()}if(e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)throw new globalThis.
-Error("value provided for field message.withinUs of type uint64 too large");i.uint32(24).uint64(e.withinUs)}return i}},Mt={encode(e,i=new a){if(e.ids!==void 0&&
+Error("value provided for field message.withinUs of type uint64 too large");i.uint32(24).uint64(e.withinUs)}return i}},Wt={encode(e,i=new a){if(e.ids!==void 0&&
 e.ids.length!==0){i.uint32(10).fork();for(let n of e.ids){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field ids of type ui\
 nt64 is too large");i.uint64(n)}i.join()}if(e.numbers!==void 0&&e.numbers.length!==0){i.uint32(18).fork();for(let n of e.numbers)i.sint32(n);i.join()}return e.origin!==
 void 0&&s.encode(e.origin,i.uint32(26).fork()).join(),e.lagUs!==void 0&&e.lagUs!==0&&i.uint32(32).uint32(e.lagUs),i}},ke={encode(e,i=new a){if(e.version!==void 0&&
 e.version!==0&&i.uint32(8).uint32(e.version),e.gravity!==void 0&&s.encode(e.gravity,i.uint32(18).fork()).join(),e.contacts!==void 0&&_e.encode(e.contacts,i.uint32(
-26).fork()).join(),e.builds!==void 0&&e.builds.length!==0)for(let n of e.builds)be.encode(n,i.uint32(34).fork()).join();if(e.bodies!==void 0&&e.bodies.length!==
-0)for(let n of e.bodies)g.encode(n,i.uint32(42).fork()).join();if(e.joints!==void 0&&e.joints.length!==0)for(let n of e.joints)j.encode(n,i.uint32(50).fork()).join();
-if(e.settings!==void 0&&e.settings.length!==0)for(let n of e.settings)wt.encode(n,i.uint32(58).fork()).join();return i}};export{u as BinaryReader,a as BinaryWriter,ce as received,De as sent};
+26).fork()).join(),e.builds!==void 0&&e.builds.length!==0)for(let n of e.builds)ye.encode(n,i.uint32(34).fork()).join();if(e.bodies!==void 0&&e.bodies.length!==
+0)for(let n of e.bodies)j.encode(n,i.uint32(42).fork()).join();if(e.joints!==void 0&&e.joints.length!==0)for(let n of e.joints)g.encode(n,i.uint32(50).fork()).join();
+if(e.settings!==void 0&&e.settings.length!==0)for(let n of e.settings)Tt.encode(n,i.uint32(58).fork()).join();return i}};export{u as BinaryReader,a as BinaryWriter,ce as received,De as sent};

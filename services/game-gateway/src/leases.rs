@@ -198,7 +198,13 @@ impl Gateway {
                     }
                     self.check_quarantine(caller, &group)?;
                     let _opening = self.check_quota(caller.game.as_str(), &group, is_move)?;
-                    self.admit(&caller.session, open.lease, admit, self.workers_for(&group, None)?).await
+                    self.admit(
+                        &caller.session,
+                        open.lease,
+                        admit,
+                        self.workers_for(&group, None, &open.last_worker)?,
+                    )
+                    .await
                 };
                 let opened = opened.await;
                 let site = peer.unwrap_or(site);
@@ -211,7 +217,7 @@ impl Gateway {
             (_, Some(Permission::Replaces(old))) => {
                 self.check_quarantine(caller, &group)?;
                 let _opening = self.check_quota(caller.game.as_str(), &group, true)?;
-                let workers = match self.workers_for(&group, Some(&old.worker)) {
+                let workers = match self.workers_for(&group, Some(&old.worker), "") {
                     Ok(workers) => workers,
                     Err(error) => {
                         return self.confirm(&caller.session, &old).await.map_err(Into::into).and(Err(error));
@@ -241,13 +247,20 @@ impl Gateway {
         Err(OpenError::Quarantined(wait))
     }
 
-    fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, OpenError> {
+    /// The workers to try, in order. `preferred` goes first if it has room.
+    fn workers_for(
+        &self,
+        group: &Group,
+        leaving: Option<&String>,
+        preferred: &str,
+    ) -> Result<Vec<String>, OpenError> {
         let workers = self.workers.lock();
         let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving);
-        let able = capacity::workers_for(group, others).map_err(|reason| match leaving {
+        let mut able = capacity::workers_for(group, others).map_err(|reason| match leaving {
             Some(_) => OpenError::NoOtherWorker(reason),
             None => OpenError::NoWorker(reason),
         })?;
+        able.sort_by_key(|status| status.worker != preferred);
         Ok(able.iter().take(WORKERS_TRIED).map(|status| status.worker.clone()).collect())
     }
 
@@ -270,7 +283,9 @@ impl Gateway {
             let request = Self::bus_span("send admit", &subject, &admit.traceparent);
             let admit = Admit { traceparent: request.traceparent(), ..admit.clone() };
             refusal = match self.ask(session, &ticket, Action::Admit(admit), None).await {
-                Ok(Ok(LeaseResponse { key, .. })) => return Ok(Ticket { key, ..ticket }),
+                Ok(Ok(LeaseResponse { key, lease_revision, .. })) => {
+                    return Ok(Ticket { key, revision: lease_revision, ..ticket });
+                }
                 Ok(Err(refusal)) => OpenError::Refused(refusal),
                 Err(error) => {
                     self.release(session, &ticket);

@@ -129,6 +129,7 @@ impl GatewayMetrics {
             Direction::ToWorker => tally.add_bytes_from_game(datagram.len()),
             Direction::ToGame => tally.add_bytes_to_game(datagram.len()),
         }
+        fogline_platform::coalescing::count_packet();
         self.datagrams[direction as usize].inc();
         self.bytes[direction as usize].inc_by(datagram.len() as u64);
     }

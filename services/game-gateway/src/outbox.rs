@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_platform::Bus;
+use fogline_platform::{Bus, coalescing};
 use fogline_protocol::{
     bus::{Telemetry, TelemetryBatch},
     subjects,
@@ -25,6 +25,7 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     pub(crate) fn add(&self, bus: &Bus, telemetry: Telemetry) {
+        coalescing::count_packet();
         let (batch, bytes) = &mut *self.batch.lock();
         *bytes += telemetry.encoded_len();
         batch.all.push(telemetry);

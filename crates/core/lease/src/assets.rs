@@ -37,12 +37,19 @@ pub trait AssetStore<A> {
     fn hold(&self, _bytes: usize) -> Result<(), Malformed> {
         Ok(())
     }
+    /// Keeps the checkpoint that the lease has begun with, for a little longer than the lease, if there is room.
+    fn keep_checkpoint(&self, _: Bytes) {}
+    fn find_checkpoint(&self, _: AssetHash) -> Option<Bytes> {
+        None
+    }
 }
 
 #[derive(Debug)]
 enum Queued<A> {
     Asset(A),
     Message(Body),
+    /// A checkpoint that does not wait for its assets.
+    Early(Body),
 }
 
 /// The sender's end of an upload. It holds each message back until the receiver has the assets that it names.
@@ -57,6 +64,9 @@ pub struct Uploader<A> {
     backlog: usize,
     /// How many more requests the receiver may make. Each offer allows two, since a store may evict at any time.
     needs_left: usize,
+    /// Whether an early checkpoint has gone, and not all its assets have arrived. The receiver would take any other asset
+    /// for one of those, so others wait.
+    is_ahead: bool,
 }
 
 impl<A> Default for Uploader<A> {
@@ -68,6 +78,7 @@ impl<A> Default for Uploader<A> {
             held: HashSet::new(),
             backlog: 0,
             needs_left: 0,
+            is_ahead: false,
         }
     }
 }
@@ -83,6 +94,13 @@ impl<A: Asset> Uploader<A> {
         self.held.clear();
         self.backlog += message.encoded_len();
         self.queue.push_back(Queued::Message(message));
+    }
+
+    /// Queues a checkpoint to go at once, which saves two round trips. It waits at the receiver for its assets.
+    pub fn send_early(&mut self, checkpoint: Body) {
+        self.held.clear();
+        self.backlog += checkpoint.encoded_len();
+        self.queue.push_back(Queued::Early(checkpoint));
     }
 
     /// The size in bytes of the messages that are waiting for their assets to arrive.
@@ -118,12 +136,20 @@ impl<A: Asset> Uploader<A> {
         Ok(())
     }
 
+    fn take_ready(&mut self) -> Option<Queued<A>> {
+        self.is_ahead &= !self.offered.is_empty();
+        self.queue.pop_front_if(|next| match next {
+            Queued::Asset(_) => !self.is_ahead,
+            Queued::Message(_) => self.is_ahead || self.offered.is_empty(),
+            Queued::Early(_) => true,
+        })
+    }
+
     pub fn pump(&mut self, channel: &mut Channel) {
-        while let Some(next) =
-            self.queue.pop_front_if(|next| matches!(next, Queued::Asset(_)) || self.offered.is_empty())
-        {
+        while let Some(next) = self.take_ready() {
+            self.is_ahead |= matches!(next, Queued::Early(_));
             match next {
-                Queued::Message(message) => {
+                Queued::Message(message) | Queued::Early(message) => {
                     self.backlog -= message.encoded_len();
                     channel.send(message);
                 }
@@ -176,6 +202,10 @@ impl<A> Default for Downloader<A> {
 impl<A: Asset> Downloader<A> {
     pub fn is_busy(&self) -> bool {
         !(self.needed.is_empty() && self.decoding.is_empty())
+    }
+
+    pub fn is_decoding(&self) -> bool {
+        !self.decoding.is_empty()
     }
 
     /// The memory of the assets that wait to be taken.

@@ -15,6 +15,8 @@ pub enum LeaseEndCause {
     Ended(String),
     /// The worker is a peer, and what it sent cannot be true.
     Nonsense(String),
+    /// The link is too narrow to show the objects near their places.
+    NarrowLink,
     /// The owner no longer wants the worker.
     Withdrawn,
 }
@@ -24,6 +26,7 @@ impl fmt::Display for LeaseEndCause {
         f.write_str(match self {
             Self::Silence => "the worker's stream fell silent",
             Self::Timeout => "the worker did not catch up in time",
+            Self::NarrowLink => "the link was too narrow for the stream",
             Self::Ended(reason) => reason,
             Self::Nonsense(what) => return write!(f, "the peer sent nonsense: {what}"),
             Self::Withdrawn => "the worker is no longer wanted",

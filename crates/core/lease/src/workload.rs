@@ -68,6 +68,11 @@ pub trait Workload: Send + 'static {
         emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant;
 
+    /// How long a packet may wait for the next poll, if that is what would act on it anyway.
+    fn packet_delay(&self) -> Duration {
+        Duration::ZERO
+    }
+
     fn lease(&self) -> &LeaseServer<Self::Asset>;
     /// After the lease has been ended through this, the next [`Self::poll`] drops the group.
     fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset>;

@@ -32,6 +32,8 @@ pub struct Authority<S: Simulation> {
     delta: TickDelta<EventOf<S>>,
     watchers: WatcherSet<S::Description>,
     step_cost: Option<Duration>,
+    /// The steps since the last command, movement or event.
+    quiet_steps: u32,
 }
 
 impl<S: Simulation> Authority<S> {
@@ -46,7 +48,18 @@ impl<S: Simulation> Authority<S> {
         }
         let delta = TickDelta::default();
         let watchers = WatcherSet::new(epoch, tick_hz);
-        Self { epoch, tick_hz, tick, applied, simulation, table, delta, watchers, step_cost: None }
+        Self {
+            epoch,
+            tick_hz,
+            tick,
+            applied,
+            simulation,
+            table,
+            delta,
+            watchers,
+            step_cost: None,
+            quiet_steps: 0,
+        }
     }
 
     pub(crate) fn load(
@@ -65,7 +78,13 @@ impl<S: Simulation> Authority<S> {
     /// A checkpoint for `epoch` to load, unless the simulation cannot give one just now.
     pub(crate) fn checkpoint(&self, epoch: Epoch) -> Option<Checkpoint> {
         let data = self.simulation.checkpoint()?;
-        Some(Checkpoint { epoch: epoch.0, tick: self.tick.0, applied: self.applied.0, data })
+        Some(Checkpoint {
+            epoch: epoch.0,
+            tick: self.tick.0,
+            applied: self.applied.0,
+            data,
+            ..Checkpoint::default()
+        })
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -124,6 +143,7 @@ impl<S: Simulation> Authority<S> {
     /// Applies the next command, which must have passed its check.
     pub(crate) fn apply(&mut self, command: &CommandOf<S>) {
         self.applied = self.applied.next();
+        self.quiet_steps = 0;
         let mut effects = Vec::new();
         self.simulation.apply(command, &mut |effect| effects.push(effect));
         for effect in effects {
@@ -167,6 +187,7 @@ impl<S: Simulation> Authority<S> {
         let began = stopwatch();
         let mut events = Vec::new();
         let Self { table, delta, .. } = self;
+        let changes_before = delta.changes.len();
         let mut moved = |id: ObjectId, motion| {
             if let Some(object) = table.get_mut(id).filter(|object| object.motion != motion) {
                 object.motion = motion;
@@ -175,12 +196,25 @@ impl<S: Simulation> Authority<S> {
         };
         self.simulation.step(&mut moved, &mut events);
         self.tick = self.tick.next();
+        let is_quiet = events.is_empty() && self.delta.changes.len() == changes_before;
+        self.quiet_steps = if is_quiet { self.quiet_steps.saturating_add(1) } else { 0 };
         if !events.is_empty() {
             self.delta.events.push(TickEvents { tick: self.tick, applied: self.applied, events });
         }
         // A first step builds caches, and costs about three times the usual.
         let cost = stopwatch().saturating_sub(began);
         self.step_cost = Some(self.step_cost.map_or(cost / 3, |mean| (mean * 15 + cost) / 16));
+    }
+
+    /// Whether nothing will change before the next command, and no watcher needs to be shown that time goes by.
+    pub(crate) fn is_asleep(&self) -> bool {
+        self.quiet_steps > self.tick_hz / 2 && self.watchers.len() == 0 && self.simulation.is_asleep()
+    }
+
+    /// Advances an authority that is asleep to `tick`, with the same outcome as stepping it.
+    pub(crate) fn sleep_to(&mut self, tick: Tick) {
+        self.simulation.skip(tick.0.saturating_sub(self.tick.0));
+        self.skip_to(tick);
     }
 
     /// Advances to `tick` without stepping. It never goes back.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use fogline_protocol::{ObjectId, Seq, Tick, limits::MAX_PENDING_COMMANDS};
-use fogline_replication::InterpolatedState;
+use fogline_replication::{InterpolatedState, Timeline};
 use fogline_simulation::{Asset, Assets, Description, Disturbance, MembershipChange, Refused};
 
 /// If a disturbance has woken an object, the state that says so arrives within this many seconds on screen.
@@ -134,12 +134,18 @@ impl<D: Description> CommandLog<D> {
     }
 
     /// Puts on screen the objects that the commands up to `applied` add, and takes off those they remove.
-    pub(crate) fn show(&mut self, applied: Seq, seconds: f64, interpolated: &mut InterpolatedState) {
+    pub(crate) fn show(
+        &mut self,
+        applied: Seq,
+        seconds: f64,
+        interpolated: &mut InterpolatedState,
+        timeline: &Timeline,
+    ) {
         let old = self.disturbances.partition_point(|(then, _)| *then < seconds - DISTURBANCE_SECONDS);
         self.disturbances.drain(..old.max(self.disturbances.len().saturating_sub(MAX_DISTURBANCES)));
         while self.shown_to < applied.min(self.issued()) {
             let command = &self.log[(self.shown_to.0 - self.trimmed_to.0) as usize].command;
-            let disturbed = self.shown.disturbs(command, &|id| interpolated.without_predictions(id));
+            let disturbed = self.shown.disturbs(command, &|id| interpolated.peek(id, timeline));
             self.disturbances.extend(disturbed.into_iter().map(|disturbance| (seconds, disturbance)));
             match self.shown.record(command) {
                 Some(MembershipChange::Added(id, motion)) => interpolated.insert(id, motion),

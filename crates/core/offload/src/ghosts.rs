@@ -78,7 +78,7 @@ impl GhostUpdater {
         };
         let mut put = Vec::new();
         let mut sent = Vec::new();
-        for (id, &motion) in from.viewer().motions() {
+        for (id, motion) in from.viewer().motions() {
             if self.last.len() <= id.index() {
                 self.last.resize(id.index() + 1, None);
             }

@@ -12,6 +12,7 @@
 //!
 //! [`Parts`] splits a group between two owners, of which one stays in the game.
 
+mod accuracy;
 mod arrivals;
 mod authority;
 mod client;
@@ -20,12 +21,15 @@ mod follower;
 mod ghosts;
 mod jitter_buffer;
 mod lasting_events;
+mod link_memory;
 mod local;
 mod membership;
 mod owner;
+mod packing;
 mod parts;
 mod peer_validator;
 mod playout_clock;
+mod screen;
 mod server;
 mod source;
 mod spawns;
@@ -38,10 +42,12 @@ pub use authority::Authority;
 pub use command_log::UnusedIds;
 pub use follower::{FollowedStream, Follower, MAX_BLEND_M, ScreenChange};
 use jitter_buffer::JitterBuffer;
+pub use link_memory::LinkMemory;
 pub use membership::{Member, Members, Membership};
 pub use owner::Owner;
 pub use parts::{Parts, Split};
 pub use playout_clock::{Playout, StreamProgress};
+pub use screen::Screen;
 pub use server::SimulationServer;
 pub use viewer::Viewer;
 pub use watch_client::{LOCATE_PERIOD, RestartTimer, WatchPacket, WatchToken};

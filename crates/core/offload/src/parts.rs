@@ -65,11 +65,11 @@ impl<S: Simulation<Description: Splittable>> Parts<S> {
     }
 
     /// Every object on screen.
-    pub fn motions(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
+    pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
         self.owners().flat_map(|owner| owner.viewer().motions())
     }
 
-    pub fn motion(&self, id: ObjectId) -> Option<&Motion> {
+    pub fn motion(&self, id: ObjectId) -> Option<Motion> {
         self.owners().find_map(|owner| owner.viewer().motion(id))
     }
 

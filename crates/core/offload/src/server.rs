@@ -9,13 +9,13 @@ use bytes::Bytes;
 use fogline_lease::{AssetStore, Endpoint, LeaseServer, Step, Stopwatch, Uploader, WorkStats, Workload};
 use fogline_protocol::{
     Epoch, GroupKind, Malformed, Seq, Tick, WatcherId,
-    lease::{Checkpoint, Commands, Pace, Packet, Ticket, Transfer, note::Body},
+    lease::{Checkpoint, Commands, Empty, Pace, Packet, State, Ticket, Transfer, note::Body},
     limits::{LEASE_EXPIRY, MAX_PENDING_COMMANDS, MAX_RATE},
 };
 use fogline_replication::Channel;
 use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Simulation};
 
-use crate::{Authority, watcher_set::ReplicationSender};
+use crate::{Authority, packing, watcher_set::ReplicationSender};
 
 /// How long a worker carries on at the last pace that it was sent.
 const PACE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -26,16 +26,21 @@ const MAX_BEHIND_SECONDS: u64 = 1;
 /// A candidate drops no time for this long. Its checkpoint may have taken seconds to arrive, and the old authority has
 /// simulated those, so whatever it dropped would show as a seam.
 const REPLAY_PERIOD: Duration = Duration::from_secs(4);
+const DECODING_POLL: Duration = Duration::from_millis(4);
 /// Packets between workers cross only the bus, which has no MTU.
 const BUS_PACKET_BYTES: usize = 60_000;
 /// Decoding a checkpoint or commands takes up to this many times their size, for a moment.
 const DECODING_GROWTH: usize = 64;
 /// A command that has been decoded keeps up to this many times its size, as one that spawns a hull does.
 const COMMAND_GROWTH: usize = 16;
+const ONE_CHECKPOINT: &str = "a lease takes one checkpoint, made for its own epoch";
 /// Time and memory are checked each time that this many commands have been applied.
 const COMMANDS_BETWEEN_CHECKS: usize = 256;
 /// The most CPU time that the commands of one step may take.
 const MAX_COMMANDS_CPU: Duration = Duration::from_secs(5);
+
+/// A running group acts on a packet at its next step, so the packet may wait for about that long.
+const PACKET_DELAY: Duration = Duration::from_millis(20);
 
 /// A command that waits for its tick.
 #[derive(Debug)]
@@ -65,6 +70,8 @@ pub struct SimulationServer<S: Simulation> {
     /// Takes the checkpoint from the worker that is handing the group to this one.
     predecessor: Option<LeaseServer<AssetOf<S>>>,
     successor: Option<Successor<AssetOf<S>>>,
+    /// A checkpoint that has come ahead of its assets.
+    early_checkpoint: Option<Checkpoint>,
     running: Option<(Authority<S>, ReplicationSender)>,
     commands: VecDeque<QueuedCommand<CommandOf<S>>>,
     /// The sum of their weights.
@@ -93,6 +100,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
             lease: LeaseServer::new(epoch, now),
             predecessor: None,
             successor: None,
+            early_checkpoint: None,
             running: None,
             commands: VecDeque::new(),
             queued_bytes: 0,
@@ -137,6 +145,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
         self.read_watcher_packets(store);
+        self.skip_idle_time();
         if let Err(error) = self.read_messages(now, store).and_then(|()| self.advance(now, store, stopwatch))
         {
             self.lease.fail(now, error.0);
@@ -148,7 +157,10 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         if let Some(predecessor) = &mut self.predecessor {
             predecessor.flush(now, |packet| emit(Endpoint::Predecessor, packet));
         }
-        let idle = now + Channel::HEARTBEAT;
+        let is_asleep = self.is_asleep();
+        self.lease.channel.is_idle = is_asleep && self.pace.is_some_and(|(_, pace)| pace.is_idle);
+        // An asset is decoded on another thread, which wakes nobody when it is done.
+        let idle = now + if self.lease.downloader.is_decoding() { DECODING_POLL } else { Channel::HEARTBEAT };
         let Some((authority, sender)) = &mut self.running else {
             self.lease.flush(now, |packet| emit(Endpoint::Owner, packet));
             return idle;
@@ -156,12 +168,20 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         let channel = &mut self.lease.channel;
         sender.send_delta::<S::Description>(&authority.publish(), channel);
         let shown = Tick(self.pace.map_or(0, |(_, pace)| pace.shown_ticks as u64));
-        let state = (authority.table(), &authority.header());
+        let state = (authority.table(), &State { is_asleep, ..authority.header() });
         sender.serve(now, state, shown, channel, |packet| emit(Endpoint::Owner, packet));
         authority.serve(now, |watcher, packet| emit(Endpoint::Watcher(watcher), packet));
         let tick = authority.tick();
         let deadline = sender.deadline(channel).unwrap_or(idle);
         self.next_step(tick).map_or(deadline, |at| at.min(deadline).max(now))
+    }
+
+    fn packet_delay(&self) -> Duration {
+        let channel = &self.lease.channel;
+        let is_stepping = self.authority().is_some_and(|authority| authority.committed().is_some())
+            && self.pace.is_some_and(|(_, pace)| pace.rate >= 1.0);
+        let is_prompt = channel.is_idle || channel.is_in_process || self.successor.is_some();
+        if is_stepping && !is_prompt { PACKET_DELAY } else { Duration::ZERO }
     }
 
     fn lease(&self) -> &LeaseServer<Self::Asset> {
@@ -187,6 +207,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
             + self.predecessor.as_ref().map_or(0, LeaseServer::held_bytes)
             + self.successor.as_ref().map_or(0, |successor| successor.channel.held_bytes())
             + self.authority().map_or(0, Authority::held_bytes)
+            + self.early_checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.data.len())
             + self.queued_bytes
     }
 
@@ -239,15 +260,41 @@ impl<S: Simulation> SimulationServer<S> {
 
     fn drop_group(&mut self) {
         self.running = None;
+        self.early_checkpoint = None;
         self.predecessor = None;
         self.successor = None;
         self.commands = VecDeque::new();
         self.queued_bytes = 0;
     }
 
+    /// Whether the owner has all that there is to know, until its next command.
+    fn is_asleep(&self) -> bool {
+        let Some((authority, sender)) = &self.running else { return false };
+        authority.committed().is_some()
+            && self.commands.is_empty()
+            && self.successor.is_none()
+            && sender.feed.is_settled()
+            && self.lease.channel.is_flushed()
+            && authority.is_asleep()
+    }
+
+    /// Brings a group that has been idle to where the last pace would have had it.
+    fn skip_idle_time(&mut self) {
+        let ticks_per_second = self.ticks_per_second();
+        if let (true, Some((authority, _)), Some((_, pace))) =
+            (self.lease.channel.is_idle, &mut self.running, self.pace)
+        {
+            let lead = Duration::from_micros(pace.lead_us.into()).min(MAX_LEAD);
+            authority.sleep_to(Tick((pace.shown_ticks + lead.as_secs_f64() * ticks_per_second) as u64));
+        }
+    }
+
     /// When the step after `tick` is due, if the last pace calls for it at all.
     fn next_step(&self, tick: Tick) -> Option<Instant> {
         let (last_heard, pace) = self.pace?;
+        if pace.is_idle && self.is_asleep() {
+            return None;
+        }
         let to_go = tick.0 as f64 - pace.shown_ticks;
         if to_go < 0.0 {
             return Some(last_heard);
@@ -339,9 +386,13 @@ impl<S: Simulation> SimulationServer<S> {
         }
         while let Some(message) = self.lease.next_message(now, store, |_| Ok(()))? {
             match (message, &mut self.running) {
-                (Body::Checkpoint(checkpoint), _) => {
-                    let assets = self.lease.downloader.take()?;
-                    self.load(checkpoint, &assets, store)?;
+                (Body::Checkpoint(checkpoint), None) if self.early_checkpoint.is_none() => {
+                    self.early_checkpoint = Some(checkpoint);
+                    self.load_if_ready(now, store)?;
+                }
+                (Body::Checkpoint(_), _) => return Err(Malformed::new(ONE_CHECKPOINT)),
+                (Body::Commands(commands), _) if self.early_checkpoint.is_some() => {
+                    self.queue(commands, &Assets::new(), store)?
                 }
                 (Body::Commands(commands), _) => {
                     let assets = self.lease.downloader.take()?;
@@ -355,7 +406,33 @@ impl<S: Simulation> SimulationServer<S> {
                 _ => return Err(Malformed::new("the owner sent a message out of turn")),
             }
         }
-        Ok(())
+        self.load_if_ready(now, store)
+    }
+
+    /// Loads the owner's checkpoint, once all its assets are here.
+    fn load_if_ready(&mut self, now: Instant, store: &dyn AssetStore<AssetOf<S>>) -> Result<(), Malformed> {
+        let is_ready = !self.lease.downloader.is_busy() && !self.lease.has_ended();
+        let Some(mut checkpoint) = self.early_checkpoint.take_if(|_| is_ready) else { return Ok(()) };
+        if let Some(packing) = checkpoint.packing.take() {
+            let base = match &packing.base[..] {
+                [] => Some(Bytes::new()),
+                hash => store.find_checkpoint(hash.try_into()?),
+            };
+            // That is no fault of the group's, and its owner will try again with a whole checkpoint.
+            let Some(base) = base else {
+                self.lease.end(now, Body::Ended(Empty {}));
+                return Ok(());
+            };
+            store.hold(
+                self.held_bytes().saturating_add(DECODING_GROWTH.saturating_mul(packing.size as usize)),
+            )?;
+            checkpoint.data = packing::unpack(&packing, &checkpoint.data, &base)?;
+            if packing::BASE_BYTES.contains(&checkpoint.data.len()) {
+                store.keep_checkpoint(checkpoint.data.clone());
+            }
+        }
+        let assets = self.lease.downloader.take()?;
+        self.load(checkpoint, &assets, store)
     }
 
     fn load(
@@ -365,11 +442,17 @@ impl<S: Simulation> SimulationServer<S> {
         store: &dyn AssetStore<AssetOf<S>>,
     ) -> Result<(), Malformed> {
         if self.running.is_some() || checkpoint.epoch != self.epoch.0 {
-            return Err(Malformed::new("a lease takes one checkpoint, made for its own epoch"));
+            return Err(Malformed::new(ONE_CHECKPOINT));
         }
         store.hold(self.held_bytes() + DECODING_GROWTH * checkpoint.data.len())?;
+        let seed_checksums = checkpoint.seed_checksums.clone();
+        let coarseness = checkpoint.coarseness;
         let authority = Authority::<S>::load(checkpoint, assets, self.tick_hz)?;
-        let sender = ReplicationSender::new(self.tick_hz, (authority.table(), authority.applied()));
+        let mut sender = ReplicationSender::new(self.tick_hz, (authority.table(), authority.applied()));
+        sender.feed.seed(authority.table(), authority.tick(), &seed_checksums);
+        if coarseness > 0 {
+            sender.feed.assume_narrow(&mut self.lease.channel, coarseness);
+        }
         self.running = Some((authority, sender));
         Ok(())
     }
@@ -403,7 +486,8 @@ impl<S: Simulation> SimulationServer<S> {
         let Some(authority) = self.authority() else { return Ok(()) };
         let epoch = Epoch(transfer.epoch);
         self.successor = match transfer.to {
-            Some(ticket) => {
+            Some(Ticket { worker, lease, .. }) => {
+                let ticket = Ticket { worker, lease, ..Ticket::default() };
                 let mut uploader = Uploader::default();
                 uploader.offer(authority.simulation().description().assets());
                 let channel = Channel::new(epoch, BUS_PACKET_BYTES, now);

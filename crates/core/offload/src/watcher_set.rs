@@ -82,7 +82,8 @@ impl ReplicationSender {
 
     /// When the next round is due if no step comes first.
     pub(crate) fn deadline(&self, channel: &Channel) -> Option<Instant> {
-        self.last_round.map(|(_, at)| at + channel.interval())
+        // On an idle lease, the viewer's heartbeat prompts the round, which saves a wake-up.
+        self.last_round.map(|(_, at)| at + channel.interval() * if channel.is_idle { 2 } else { 1 })
     }
 
     /// Sends state if a round is due, and then whatever else the channel has. State from before
@@ -96,10 +97,13 @@ impl ReplicationSender {
         mut emit: impl FnMut(Bytes),
     ) {
         let tick = Tick(header.tick);
+        if tick >= useful_from {
+            self.feed.on_caught_up();
+        }
         let ticks_per_round = if channel.is_in_process { 1 } else { self.ticks_per_round };
         let is_due = self.last_round.is_none_or(|(then, at)| {
-            now >= at + channel.interval()
-                || !(channel.is_throttled() || self.feed.is_overdrawn())
+            now >= at + channel.interval() / if channel.is_idle { 2 } else { 1 }
+                || !(channel.is_throttled() || channel.is_idle || self.feed.is_overdrawn())
                     && tick >= useful_from
                     && tick.0 >= then.0 + ticks_per_round
         });

@@ -34,7 +34,7 @@ pub use history::{MoveHistory, MoveReason, OffloadInputs, OffloadVerdict};
 pub use overrun::{GroupWork, LoadGrowth, Overrun};
 pub use peer_hosting::PeerHostingPolicy;
 pub use planning::PlanningMeter;
-pub use probes::Probes;
+pub use probes::{Activity, ProbeSchedule, Probes};
 pub use profile::{Genre, Profile, Profiles, Quota, Weights};
 pub use quality::qoe_score;
 pub use site_reporter::SiteReporter;

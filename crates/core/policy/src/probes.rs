@@ -14,6 +14,54 @@ const RTT_WINDOW: usize = 9;
 /// This many losses in a row are an outage, which counts as one.
 const OUTAGE: usize = 3;
 const LOST_AFTER: Duration = Duration::from_secs(2);
+/// A new connection is probed at every chance for this long.
+const BURST: Duration = Duration::from_secs(4);
+const ACTIVE_PERIOD: Duration = Duration::from_millis(450);
+/// An idle connection is probed this often, in the packet of a report.
+const IDLE_PERIOD: Duration = Duration::from_millis(2_900);
+
+/// What a connection is being used for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    /// It has a lease, or may soon, so its loss must be noticed quickly.
+    Active,
+    /// It carries only reports, and one is being sent now.
+    Reporting,
+    /// It carries only reports, and nothing has been heard on it since this time.
+    Idle(Instant),
+}
+
+/// When to probe a connection. Most games need no help at any one time, and their probes are most of a gateway's packets.
+#[derive(Debug, Clone, Copy)]
+pub struct ProbeSchedule {
+    began: Instant,
+    sent: Instant,
+}
+
+impl ProbeSchedule {
+    /// An idle connection that has been silent for this long is probed, even with no report.
+    pub const IDLE_SILENCE: Duration = Duration::from_millis(1_200);
+    /// A connection stays active for this long after its last request or lease.
+    pub const ACTIVE_MEMORY: Duration = Duration::from_secs(5);
+
+    pub fn new(now: Instant) -> Self {
+        Self { began: now, sent: now }
+    }
+
+    /// Whether a probe is due. If so, it counts as sent.
+    pub fn take_turn(&mut self, now: Instant, activity: Activity) -> bool {
+        let due_at = match activity {
+            _ if now < self.began + BURST => now,
+            Activity::Active => self.sent + ACTIVE_PERIOD,
+            Activity::Reporting => self.sent + IDLE_PERIOD,
+            Activity::Idle(last_heard) => (last_heard + Self::IDLE_SILENCE).max(self.sent + ACTIVE_PERIOD),
+        };
+        if now >= due_at {
+            self.sent = now;
+        }
+        now >= due_at
+    }
+}
 
 /// The recent probes of one link.
 #[derive(Debug, Default)]
@@ -34,6 +82,11 @@ impl Probes {
         self.sent = self.sent.wrapping_add(1);
         self.unanswered.push_back((self.sent, now));
         self.sent
+    }
+
+    /// When a probe was sent, if it has yet to be answered.
+    pub fn sent_at(&self, number: u32) -> Option<Instant> {
+        self.unanswered.iter().find(|(sent, _)| *sent == number).map(|(_, at)| *at)
     }
 
     /// Records a probe's echo. Any probe that it has overtaken counts as lost, since a game would have no use for it.
@@ -114,6 +167,23 @@ mod tests {
             (!(80..93).contains(&index)).then_some(if (93..98).contains(&index) { 900 } else { 30 })
         });
         assert_eq!(link.map(|link| (link.rtt_ms.round(), link.loss_percent)), Some((30.0, 0.0)));
+    }
+
+    #[test]
+    fn an_idle_connection_is_probed_with_every_third_report_and_sooner_once_it_is_silent() {
+        let began = Instant::now();
+        let at = |tenths: u64| began + Duration::from_millis(100 * tenths);
+        let probed_at = |activity: &dyn Fn(u64) -> Activity| -> Vec<u64> {
+            let mut schedule = ProbeSchedule::new(began);
+            assert!((0..40).all(|tenths| schedule.take_turn(at(tenths), activity(tenths))));
+            (40..101).filter(|tenths| schedule.take_turn(at(*tenths), activity(*tenths))).collect()
+        };
+        let idle = |tenths: u64, heard: u64| {
+            if tenths.is_multiple_of(10) { Activity::Reporting } else { Activity::Idle(at(heard)) }
+        };
+        assert_eq!(probed_at(&|_| Activity::Active).len(), 12);
+        assert_eq!(probed_at(&|tenths| idle(tenths, tenths / 10 * 10)), [70, 100]);
+        assert_eq!(probed_at(&|tenths| idle(tenths, tenths.min(80) / 10 * 10)), [70, 92, 97]);
     }
 
     #[test]

@@ -625,6 +625,9 @@ pub struct LeaseResponse {
     /// After an admission, so that the gateway's next check of a quota counts this lease.
     #[prost(message, optional, tag = "4")]
     pub status: ::core::option::Option<WorkerStatus>,
+    /// What goes in `lease.Ticket.revision`.
+    #[prost(uint32, tag = "5")]
+    pub lease_revision: u32,
 }
 /// A `lease.Packet` on its way to a worker.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -520,6 +520,9 @@ pub struct Open {
     /// For a group that may be watched: the key of its `lease.Ticket.Show`.
     #[prost(string, tag = "6")]
     pub show_key: ::prost::alloc::string::String,
+    /// The worker that the group has just left. It is tried first, since it has the group's levels and last checkpoint.
+    #[prost(string, tag = "7")]
+    pub last_worker: ::prost::alloc::string::String,
     #[prost(oneof = "open::Permission", tags = "4, 5")]
     pub permission: ::core::option::Option<open::Permission>,
 }

@@ -86,6 +86,12 @@ pub struct State {
     /// For a world's player: an encoded `world.Own`.
     #[prost(bytes = "bytes", tag = "13")]
     pub own: ::prost::bytes::Bytes,
+    /// The group is asleep, the viewer has acknowledged all of it, and nothing will change before a command after `applied`.
+    #[prost(bool, tag = "14")]
+    pub is_asleep: bool,
+    /// Of every thousand moving objects, how many this round leaves far from their place, since the link is too narrow.
+    #[prost(uint32, tag = "15")]
+    pub far_off_permille: u32,
 }
 /// Viewer to authority: what to send. Each field that is 0 has its default.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -163,6 +169,10 @@ pub struct Pace {
     /// have several packets' worth.
     #[prost(bool, tag = "4")]
     pub is_low_rate: bool,
+    /// Answers `State.is_asleep`: the owner needs no state until its next command. The authority then takes no steps, and
+    /// both ends send once a second.
+    #[prost(bool, tag = "5")]
+    pub is_idle: bool,
 }
 /// Names a lease at a site. It is of use only to the session that opened the lease.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -174,6 +184,9 @@ pub struct Ticket {
     /// For a lease at a peer: it lets the owner attach there directly.
     #[prost(string, tag = "3")]
     pub key: ::prost::alloc::string::String,
+    /// The revision of this file that the lease's worker knows. 0 is that of release 0.1.
+    #[prost(uint32, tag = "6")]
+    pub revision: u32,
     /// A ticket with a purpose has no worker, and nothing to open: the SDK makes the ticket and attaches it.
     #[prost(oneof = "ticket::Purpose", tags = "4, 5")]
     pub purpose: ::core::option::Option<ticket::Purpose>,
@@ -335,6 +348,7 @@ pub struct Offer {
     #[prost(uint64, tag = "2")]
     pub size: u64,
 }
+/// From revision 1, an owner may send one before its assets have arrived, and then commands that name no asset.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Checkpoint {
     /// The epoch that is to load it.
@@ -346,6 +360,32 @@ pub struct Checkpoint {
     pub applied: u64,
     #[prost(bytes = "bytes", tag = "4")]
     pub data: ::prost::bytes::Bytes,
+    /// The rest is from revision 1.
+    #[prost(message, optional, tag = "5")]
+    pub packing: ::core::option::Option<checkpoint::Packing>,
+    /// Two bytes for each object, by ascending index: a checksum of the seed, which is the state that the owner starts its
+    /// stream from. An object whose seed the worker agrees on is sent only once it has changed.
+    #[prost(bytes = "bytes", tag = "6")]
+    pub seed_checksums: ::prost::bytes::Bytes,
+    /// The `State.coarseness` to start with, on a link that was too narrow for the last lease.
+    #[prost(uint32, tag = "7")]
+    pub coarseness: u32,
+}
+/// Nested message and enum types in `Checkpoint`.
+pub mod checkpoint {
+    /// Says how `data` is compressed. It is a DEFLATE stream, of all that is not copied from an earlier checkpoint.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Packing {
+        /// The size of the whole checkpoint.
+        #[prost(uint32, tag = "1")]
+        pub size: u32,
+        /// The SHA-256 of the earlier checkpoint, if there is one. A worker that no longer has it ends the lease.
+        #[prost(bytes = "bytes", tag = "2")]
+        pub base: ::prost::bytes::Bytes,
+        /// Three numbers for each copy: how many bytes of the stream come first, and its offset and length in the base.
+        #[prost(uint32, repeated, tag = "3")]
+        pub copies: ::prost::alloc::vec::Vec<u32>,
+    }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Commands {

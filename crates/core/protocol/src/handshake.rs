@@ -6,6 +6,8 @@ use crate::{GroupKind, control::Hello};
 
 /// The protocol versions that this build speaks.
 pub const VERSIONS: RangeInclusive<u32> = 1..=1;
+/// The revision of a lease's messages that this build knows. Each only adds to the last, and 0 is that of release 0.1.
+pub const LEASE_REVISION: u32 = 1;
 
 /// The SDK speaks these versions, and this build speaks none of them.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -15,7 +15,7 @@ pub mod subjects;
 mod text;
 pub mod world;
 
-pub use handshake::{VERSIONS, negotiate};
+pub use handshake::{LEASE_REVISION, VERSIONS, negotiate};
 pub use ids::{AssetHash, Epoch, FieldId, JointId, LeaseId, ObjectId, ObstacleId, Seq, Tick, WatcherId};
 pub use kind::GroupKind;
 pub use motion::{Motion, Pose};

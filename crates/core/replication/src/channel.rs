@@ -22,18 +22,19 @@ use prost::Message;
 use crate::{
     CongestionWindow,
     acks::{ReceivedPackets, acknowledged},
-    round_trips::RoundTrips,
+    round_trips::{RoundTrips, likely_round_trip},
     stream::{Inbound, Outbound},
 };
 
 /// The bytes allowed for the tags, lengths and offset round a segment's data.
 const SEGMENT_FRAMING: usize = 20;
 /// The bytes allowed for the tags, lengths and counters round a state's samples.
-const STATE_FRAMING: usize = 72;
+const STATE_FRAMING: usize = 76;
 const MIN_SEGMENT_BYTES: usize = 32;
 /// Packets count as lost when none has been acknowledged for this long, which bounds what a silent other end costs.
 const GIVE_UP: Duration = Duration::from_secs(3);
 const LOW_RATE_INTERVAL: Duration = Duration::from_millis(250);
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// A link is congested while an acknowledgement is this much later than its round trip and a heartbeat explain.
 const CONGESTED_AFTER: Duration = Duration::from_millis(300);
 /// Even empty packets add to a congested link's queue, so they are sent only this often.
@@ -88,6 +89,8 @@ struct Sent {
     bytes: u64,
     segment: Option<Segment>,
     has_state: bool,
+    /// Whether the channel was idle, so that no prompt answer is expected.
+    was_idle: bool,
 }
 
 /// Numbers and acknowledges one end's packets, keeps to a congestion window, and delivers messages once and in order.
@@ -110,6 +113,10 @@ pub struct Channel {
     /// Whether the heartbeat slows to four packets a second. Each packet wakes a game's network thread, which at the
     /// full rate costs more than a lease that only plans routes saves.
     pub is_low_rate: bool,
+    /// Whether the heartbeat slows to one packet a second, since the group is asleep. Messages still go at once.
+    pub is_idle: bool,
+    /// How much earlier than the time given for it a packet may have arrived.
+    pub arrival_uncertainty: Duration,
     /// Whether both ends are in one process. Packets then cost next to nothing, and there is no link to congest.
     pub is_in_process: bool,
     /// A message from the other end that is longer than this is an error.
@@ -138,6 +145,8 @@ impl Channel {
             received: ReceivedPackets::default(),
             unacknowledged: 0,
             is_low_rate: false,
+            is_idle: false,
+            arrival_uncertainty: Duration::ZERO,
             is_in_process: false,
             max_message_bytes: MAX_MESSAGE_BYTES,
             outbound: Outbound::default(),
@@ -148,6 +157,11 @@ impl Channel {
 
     /// The longest that either end is silent, while the link keeps up.
     pub fn heartbeat_interval(&self) -> Duration {
+        if self.is_idle { IDLE_INTERVAL } else { self.stream_interval() }
+    }
+
+    /// The same, while the channel is not idle.
+    pub fn stream_interval(&self) -> Duration {
         if self.is_low_rate { LOW_RATE_INTERVAL } else { Self::HEARTBEAT }
     }
 
@@ -170,8 +184,8 @@ impl Channel {
             .round_trips
             .map_or(FIRST_RTT, |_| self.base_rtt())
             .saturating_add(self.heartbeat_interval() + CONGESTED_AFTER);
-        self.is_congested =
-            self.sent.values().next().is_some_and(|sent| now.saturating_duration_since(sent.at) > due);
+        let oldest = self.sent.values().find(|sent| !sent.was_idle);
+        self.is_congested = oldest.is_some_and(|sent| now.saturating_duration_since(sent.at) > due);
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -182,6 +196,11 @@ impl Channel {
     pub fn assume_loss(&mut self, [outgoing, incoming]: [f32; 2]) {
         self.stats.loss = outgoing;
         self.stats.incoming_loss = incoming;
+    }
+
+    /// Starts from a small congestion window, on a link that is known to be narrow.
+    pub(crate) fn assume_narrow(&mut self) {
+        self.window.assume_narrow();
     }
 
     pub fn stats(&self) -> ChannelStats {
@@ -290,6 +309,7 @@ impl Channel {
         let held = Duration::from_micros(ack.delay_us.into());
         let rtt = now.saturating_duration_since(largest_sent_at).saturating_sub(held);
         let trips = self.round_trips.get_or_insert(RoundTrips::new(now, rtt));
+        let rtt = likely_round_trip(rtt, self.arrival_uncertainty, trips.mean);
         trips.add(now, rtt);
         self.stats.rtt = Some(trips.mean);
         self.stats.least_rtt = trips.least();
@@ -398,7 +418,10 @@ impl Channel {
         let bytes = Bytes::from(packet.encode_to_vec());
         let size = bytes.len() as u64;
         let has_state = packet.state.is_some_and(|state| state.count > 0);
-        self.sent.insert(packet.number, Sent { at: now, bytes: size, segment: packet.segment, has_state });
+        self.sent.insert(
+            packet.number,
+            Sent { at: now, bytes: size, segment: packet.segment, has_state, was_idle: self.is_idle },
+        );
         self.in_flight += size;
         self.stats.bytes_sent += size;
         self.stats.packets_sent += 1;

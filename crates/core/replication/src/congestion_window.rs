@@ -7,12 +7,16 @@
 use std::time::{Duration, Instant};
 
 const INITIAL_BYTES: f64 = 64e3;
+/// The first window on a link that is known to be narrow.
+const NARROW_BYTES: f64 = 6e3;
 const MIN_BYTES: f64 = 2.4e3;
 const MAX_BYTES: f64 = 1e6;
 /// The standing queue that is tolerated.
 const TARGET_QUEUE: Duration = Duration::from_millis(50);
 /// A queue longer than this shrinks the window by at least half.
 const LONG_QUEUE: Duration = Duration::from_millis(150);
+/// An answer that has queued for less than this shows a link that is far from full.
+const CLEAR_QUEUE: Duration = Duration::from_millis(5);
 const BACK_OFF: f64 = 0.85;
 const HEAVY_LOSS: f64 = 0.4;
 /// A loss rate means little until this much has been acknowledged or lost.
@@ -29,6 +33,10 @@ pub struct CongestionWindow {
     round_least: Option<Duration>,
     round_filled: bool,
     round_delivered: u64,
+    /// Whether the last round filled the window.
+    was_filled: bool,
+    /// The bytes that have been delivered since the last sample of the round trip.
+    just_delivered: u64,
     delivered: u64,
     lost: u64,
     /// The least round trip since `base_began`.
@@ -47,6 +55,8 @@ impl CongestionWindow {
             round_least: None,
             round_filled: false,
             round_delivered: 0,
+            was_filled: false,
+            just_delivered: 0,
             delivered: 0,
             lost: 0,
             current_base: Duration::MAX,
@@ -76,9 +86,14 @@ impl CongestionWindow {
         self.lost = 0;
     }
 
+    pub(crate) fn assume_narrow(&mut self) {
+        self.bytes = NARROW_BYTES;
+    }
+
     pub fn on_delivered(&mut self, bytes: u64) {
         self.delivered += bytes;
         self.round_delivered += bytes;
+        self.just_delivered += bytes;
     }
 
     pub fn on_lost(&mut self, bytes: u64) {
@@ -100,6 +115,13 @@ impl CongestionWindow {
         }
         self.current_base = self.current_base.min(rtt);
         let rtt = rtt.saturating_sub(ack_delay).max(self.base());
+        // On a link that takes a whole window with no queue, the start is twice as quick again.
+        let just_delivered = std::mem::take(&mut self.just_delivered);
+        let is_starting =
+            self.doubling && self.bytes >= INITIAL_BYTES && (self.round_filled || self.was_filled);
+        if is_starting && rtt < self.base() + CLEAR_QUEUE {
+            self.bytes = (self.bytes + 2.0 * just_delivered as f64).min(MAX_BYTES);
+        }
         // Using the least sample of a round ignores a queue that one burst builds and that then drains.
         let least = self.round_least.map_or(rtt, |least| least.min(rtt));
         self.round_least = Some(least);
@@ -137,7 +159,7 @@ impl CongestionWindow {
         self.bytes = self.bytes.clamp(MIN_BYTES, MAX_BYTES);
         self.round_began = now;
         self.round_least = None;
-        self.round_filled = false;
+        self.was_filled = std::mem::take(&mut self.round_filled);
         self.round_delivered = 0;
     }
 }

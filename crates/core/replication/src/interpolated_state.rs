@@ -3,6 +3,9 @@
 //! A late sample or a new authority changes an object's curve under it. The screen keeps the object
 //! where it was, as an offset from the new curve, and takes that offset to zero along a Hermite curve.
 //! The owner's predictions of unconfirmed commands are added on top.
+//!
+//! All that serves only whoever is looking. An object that is not being read can be **deferred**: no update touches it,
+//! and a read takes it straight from its curve.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +16,7 @@ use crate::{
     Timeline,
     hermite::{CurvePoint, hermite, turn_between},
     predictions::Predictions,
+    reads::Reads,
     spline_segment::SplineSegment,
     table::slot,
     timeline::CORRECTION_SPEED,
@@ -100,7 +104,7 @@ struct InterpolatedObject {
 impl InterpolatedObject {
     /// Finds the spline segment for `time`. `is_changed` means that the curve may no longer pass through where the
     /// object was drawn at time `before`.
-    fn plan(&mut self, timeline: &mut Timeline, before: f64, time: f64, is_changed: bool) {
+    fn plan(&mut self, timeline: &Timeline, before: f64, time: f64, is_changed: bool) {
         let tick_seconds = timeline.tick_seconds();
         let fresh = std::mem::take(&mut self.fresh);
         let was = self.spline.at(before, tick_seconds);
@@ -126,7 +130,27 @@ impl InterpolatedObject {
         }
         self.spline = now.spline;
         self.is_from_old_timeline = false;
-        timeline.forget_before(self.id, time);
+    }
+
+    /// Where the object's curve has it at `time`.
+    fn on_curve(&self, timeline: &Timeline, time: f64) -> Motion {
+        timeline
+            .read(self.id, time)
+            .map_or(self.drawn, |reading| reading.spline.at(time, timeline.tick_seconds()))
+    }
+
+    fn defer(&mut self) {
+        self.spline = SplineSegment::still(self.drawn, 0.0);
+        self.correction = Correction::default();
+        self.idle = true;
+    }
+
+    /// Makes a deferred object as if it had been updated to `time`.
+    fn resume(&mut self, timeline: &Timeline, time: f64) {
+        self.fresh = true;
+        self.idle = false;
+        self.plan(timeline, time, time, false);
+        self.drawn = self.without_predictions(time, timeline.tick_seconds());
     }
 
     fn without_predictions(&self, time: f64, tick_seconds: f32) -> Motion {
@@ -139,6 +163,12 @@ impl InterpolatedObject {
 pub struct InterpolatedState {
     objects: Vec<Option<InterpolatedObject>>,
     predictions: BTreeMap<ObjectId, Predictions>,
+    /// Whether updates may defer objects. If so, read them with [`Self::read`] and [`Self::peek`], and call
+    /// [`Self::resume_all`] before anything else that needs their motions.
+    pub may_defer: bool,
+    reads: Reads,
+    /// For each object index, whether it is deferred. It is apart from the objects, so that those stay out of the cache.
+    deferred: Vec<bool>,
     count: usize,
     has_corrections: bool,
     time: f64,
@@ -164,7 +194,47 @@ impl InterpolatedState {
             idle: false,
             is_hidden,
         };
-        self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+        self.add(shown);
+    }
+
+    fn add(&mut self, shown: InterpolatedObject) {
+        let index = shown.id.index();
+        self.reads.add(index);
+        *slot(&mut self.deferred, index) = false;
+        self.count += usize::from(slot(&mut self.objects, index).replace(shown).is_none());
+    }
+
+    /// An object's motion on screen, even if it is deferred. It is then kept up to date for a while.
+    pub fn read(&self, id: ObjectId, timeline: &Timeline) -> Option<Motion> {
+        let shown = self.any(id).filter(|shown| !shown.is_hidden)?;
+        self.reads.record(id.index());
+        Some(if self.deferred[id.index()] { shown.on_curve(timeline, self.time) } else { shown.drawn })
+    }
+
+    /// An object's motion with no predictions, even if it is deferred. That does not count as a read.
+    pub fn peek(&self, id: ObjectId, timeline: &Timeline) -> Option<Motion> {
+        let shown = self.any(id)?;
+        Some(match self.deferred[id.index()] {
+            true => shown.on_curve(timeline, self.time),
+            false => shown.without_predictions(self.time, self.tick_seconds),
+        })
+    }
+
+    /// Brings an object up to date, if it is deferred.
+    pub fn resume(&mut self, id: ObjectId, timeline: &Timeline) {
+        if let Some(shown) = find(&mut self.objects, id)
+            && std::mem::take(&mut self.deferred[id.index()])
+        {
+            shown.resume(timeline, self.time);
+        }
+    }
+
+    pub fn resume_all(&mut self, timeline: &Timeline) {
+        for (shown, is_deferred) in self.objects.iter_mut().zip(&mut self.deferred) {
+            if let Some(shown) = shown.as_mut().filter(|_| std::mem::take(is_deferred)) {
+                shown.resume(timeline, self.time);
+            }
+        }
     }
 
     /// Looks up an object, whether or not it is hidden.
@@ -325,7 +395,7 @@ impl InterpolatedState {
         for shown in std::mem::take(&mut self.objects).into_iter().flatten() {
             if let Some(id) = new_id(shown.id) {
                 let shown = InterpolatedObject { id, jumped: Seq(0), is_from_old_timeline: true, ..shown };
-                self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+                self.add(shown);
             }
         }
     }
@@ -338,8 +408,23 @@ impl InterpolatedState {
         timeline.shown = time;
         self.tick_seconds = tick_seconds;
         self.has_corrections = false;
-        for (index, shown) in self.objects.iter_mut().enumerate() {
+        self.reads.on_update();
+        for id in self.predictions.keys().filter(|id| id.index() < self.objects.len()) {
+            self.reads.record(id.index());
+        }
+        for (index, (shown, is_deferred)) in self.objects.iter_mut().zip(&mut self.deferred).enumerate() {
+            let defers = self.may_defer && !self.reads.is_recent(index);
+            if defers && *is_deferred {
+                continue;
+            }
+            let was_deferred = std::mem::replace(is_deferred, defers);
             let Some(shown) = shown else { continue };
+            if defers {
+                shown.defer();
+                continue;
+            } else if was_deferred {
+                shown.resume(timeline, before);
+            }
             let is_changed =
                 timeline.revised.get_mut(index).is_some_and(std::mem::take) || shown.is_from_old_timeline;
             if is_changed || time >= shown.spline.until {

@@ -6,6 +6,15 @@ const SPAN: Duration = Duration::from_secs(1);
 /// A sample this far under the mean shows that a queue has drained, so the mean drops at once instead of creeping down.
 const DRAINED: Duration = Duration::from_millis(200);
 
+/// A sample of the round trip, from an answer that was read after `seen` and may have waited for up to `uncertainty`.
+///
+/// It is the `expected` one if that is possible. Otherwise the nearest possible one would understate the jitter, since
+/// it is the least surprise that fits, so the sample goes as far again.
+pub fn likely_round_trip(seen: Duration, uncertainty: Duration, expected: Duration) -> Duration {
+    let least = seen.saturating_sub(uncertainty);
+    (2 * expected.clamp(least, seen)).saturating_sub(expected).clamp(least, seen)
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RoundTrips {
     pub(crate) mean: Duration,
@@ -40,6 +49,20 @@ impl RoundTrips {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn answers_that_wait_for_a_frame_add_nothing_to_the_round_trip_and_hide_no_change() {
+        let ms = Duration::from_millis;
+        let start = Instant::now();
+        let mut trips = RoundTrips::new(start, ms(50));
+        for real in [50, 90, 20] {
+            for sample in 0..200 {
+                trips.add(start, likely_round_trip(ms(real + sample * 7 % 17), ms(16), trips.mean));
+            }
+            assert!(trips.mean.abs_diff(ms(real)) < ms(1) && trips.jitter < ms(1), "{trips:?}");
+        }
+        assert_eq!(likely_round_trip(ms(70), Duration::ZERO, ms(50)), ms(70));
+    }
 
     #[test]
     fn the_least_ignores_a_stall_and_follows_a_new_route_and_the_mean_falls_with_a_queue() {

@@ -93,18 +93,24 @@ impl Timeline {
     pub fn insert(&mut self, tick: Tick, stamp: CommandStamp, samples: impl IntoIterator<Item = Sample>) {
         self.newest = self.newest.max(Some(tick));
         self.stamp(tick, stamp);
+        self.seed(tick, samples);
+    }
+
+    /// Adds samples, without taking them as a sign of how far the authority has got.
+    pub fn seed(&mut self, tick: Tick, samples: impl IntoIterator<Item = Sample>) {
         for sample in samples {
-            slot(&mut self.tracks, sample.index as usize).insert(
-                tick,
-                sample,
-                (tick.0 as f64 - self.shown) as f32,
-            );
+            let track = slot(&mut self.tracks, sample.index as usize);
+            track.forget_before(self.shown);
+            track.insert(tick, sample, (tick.0 as f64 - self.shown) as f32);
             *slot(&mut self.revised, sample.index as usize) = true;
         }
     }
 
     /// Adds the state that a packet carries.
     pub fn receive(&mut self, state: &State, samples: Vec<Sample>) {
+        // These loads do not depend on each other, so their cache misses overlap, as those of the insertions would not.
+        let tracks = samples.iter().filter_map(|sample| self.tracks.get(sample.index as usize));
+        std::hint::black_box(tracks.flat_map(|track| &track.samples).fold(0, |sum, kept| sum ^ kept.tick.0));
         let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
         self.insert(Tick(state.tick), CommandStamp { applied: Seq(state.applied), settled }, samples);
     }
@@ -230,17 +236,16 @@ impl Timeline {
             self.tick_seconds,
         )
     }
-
-    /// Drops the samples of an object that are not needed to read it at `time` or later.
-    pub(crate) fn forget_before(&mut self, id: ObjectId, time: f64) {
-        let samples = &mut self.tracks[id.index()].samples;
-        while samples.get(1).is_some_and(|next| next.tick.0 as f64 <= time) {
-            samples.pop_front();
-        }
-    }
 }
 
 impl Track {
+    /// Drops the samples that are not needed to read the object at `time` or later.
+    fn forget_before(&mut self, time: f64) {
+        while self.samples.get(1).is_some_and(|next| next.tick.0 as f64 <= time) {
+            self.samples.pop_front();
+        }
+    }
+
     fn insert(&mut self, tick: Tick, mut sample: Sample, notice: f32) {
         let at = self.samples.iter().rposition(|other| other.tick <= tick).map_or(0, |before| before + 1);
         let before = at.checked_sub(1).map(|before| &self.samples[before]);

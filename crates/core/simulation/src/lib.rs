@@ -289,6 +289,12 @@ pub trait Simulation: Debug + Send + Sized + 'static {
     fn forecast(&mut self) -> Result<(), Malformed> {
         Ok(())
     }
+    /// Whether no step would change anything before the next command, given that those of the last half second have not.
+    fn is_asleep(&self) -> bool {
+        false
+    }
+    /// Lets steps go by without taking them, while the simulation is asleep.
+    fn skip(&mut self, _steps: u64) {}
     /// Takes one step, and reports each object that has moved or come to rest.
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<Self>>);
 }

@@ -1,4 +1,4 @@
-//! What a lease's thread shares with its worker: what the lease uses, and what the worker wants of it.
+//! What a lease's runner shares with its worker: what the lease uses, and what the worker wants of it.
 
 use std::{
     sync::{
@@ -58,9 +58,9 @@ pub(crate) struct Account {
     pub(crate) giving_way_since: Mutex<Option<Instant>>,
     /// Why the lease must end at once.
     pub(crate) eviction: OnceLock<Eviction>,
-    /// Set when the lease has ended or been released. Its thread may still be at work.
+    /// Set when the lease has ended or been released. Its job may still be at work.
     pub(crate) is_closed: AtomicBool,
-    pub(crate) has_thread_ended: AtomicBool,
+    pub(crate) has_job_ended: AtomicBool,
 }
 
 impl Account {
@@ -79,7 +79,7 @@ impl Account {
             giving_way_since: Mutex::default(),
             eviction: OnceLock::new(),
             is_closed: false.into(),
-            has_thread_ended: false.into(),
+            has_job_ended: false.into(),
         }
     }
 

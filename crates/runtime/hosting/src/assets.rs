@@ -11,7 +11,7 @@ use fogline_simulation::{Asset, Reserve};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, task::JoinSet};
 
-use crate::LeaseMemory;
+use crate::{LeaseMemory, memory::KeptCheckpoint};
 
 #[derive(Debug)]
 pub(crate) struct LeaseAssets<A> {
@@ -20,11 +20,18 @@ pub(crate) struct LeaseAssets<A> {
     /// The uploads that are being decoded. Those that still wait for their turn end with the lease.
     decoding: Mutex<JoinSet<()>>,
     runtime: Handle,
+    checkpoint: Mutex<Option<KeptCheckpoint>>,
 }
 
 impl<A> LeaseAssets<A> {
     pub(crate) fn new(memory: LeaseMemory) -> Self {
-        Self { memory, uploads: Arc::default(), decoding: Mutex::default(), runtime: Handle::current() }
+        Self {
+            memory,
+            uploads: Arc::default(),
+            decoding: Mutex::default(),
+            runtime: Handle::current(),
+            checkpoint: Mutex::default(),
+        }
     }
 }
 
@@ -61,6 +68,14 @@ impl<A: Asset> AssetStore<A> for LeaseAssets<A> {
 
     fn hold(&self, bytes: usize) -> Result<(), Malformed> {
         self.memory.hold(bytes)
+    }
+
+    fn keep_checkpoint(&self, data: Bytes) {
+        *self.checkpoint.lock() = self.memory.worker_memory().keep_checkpoint(self.memory.game(), data);
+    }
+
+    fn find_checkpoint(&self, hash: AssetHash) -> Option<Bytes> {
+        self.memory.worker_memory().find_checkpoint(self.memory.game(), hash)
     }
 }
 
@@ -122,8 +137,8 @@ mod tests {
         let memory = Memory::new(MemoryLimits::within(128 << 20), None, &Default::default());
         let [running, newcomer] = [(); 2].map(|()| lease(&memory, "game"));
         running.memory.set_arrived(true);
-        running.hold(78 << 20).unwrap();
+        running.hold(82 << 20).unwrap();
         assert!(newcomer.hold(1 << 20).is_err() && newcomer.memory.was_crowded_out());
-        assert!(running.hold(82 << 20).is_ok());
+        assert!(running.hold(86 << 20).is_ok());
     }
 }

@@ -20,7 +20,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     AdmissionError, Job, LeaseHandle, LeaseMemory, Memory, Throttle, account::Account,
-    process_overhead::ProcessOverhead,
+    process_overhead::ProcessOverhead, scheduler::Scheduler,
 };
 
 /// A peer's memory is a volunteer's.
@@ -39,6 +39,7 @@ pub struct Budget {
     /// While this is set, nothing is admitted.
     pub(crate) is_draining: AtomicBool,
     pub(crate) overhead: Arc<ProcessOverhead>,
+    pub(crate) scheduler: Arc<Scheduler>,
     accounts: Mutex<Accounts>,
     /// The cores that each game with a quota may hold.
     quotas: Mutex<BTreeMap<String, f32>>,
@@ -73,6 +74,7 @@ impl Budget {
             throttle,
             is_draining: false.into(),
             overhead: Arc::default(),
+            scheduler: Scheduler::new(),
             accounts: Mutex::default(),
             quotas: Mutex::default(),
         }
@@ -82,14 +84,14 @@ impl Budget {
         *self.quotas.lock() = allowances.into_iter().filter_map(|it| Some((it.game, it.cores?))).collect();
     }
 
-    /// The accounts whose threads have not ended.
+    /// The accounts whose jobs have not ended.
     pub(crate) fn accounts(&self) -> MutexGuard<'_, Accounts> {
         let mut accounts = self.accounts.lock();
-        accounts.retain(|account| !account.has_thread_ended.load(Relaxed));
+        accounts.retain(|account| !account.has_job_ended.load(Relaxed));
         accounts
     }
 
-    /// Starts a job on a thread of its own, or says why not. `reserve` is given the worker's status, and returns the
+    /// Starts a job, or says why not. `reserve` is given the worker's status, and returns the
     /// cores that the job counts for until it has been measured, or the reason why it does not fit.
     pub fn admit<J: Job>(
         &self,

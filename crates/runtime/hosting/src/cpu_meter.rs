@@ -6,19 +6,19 @@ use cpu_time::ThreadTime;
 use fogline_lease::Stopwatch;
 use fogline_simulation::StepThreadPool;
 
-/// Runs a lease's work and meters its CPU time. It must be used only on the thread that made it.
+/// Runs a lease's work and meters its CPU time.
 #[derive(Debug)]
 pub struct CpuMeter {
-    own: ThreadTime,
     thread_pool: Option<StepThreadPool>,
     threads: u32,
-    /// The CPU time of thread pools. Their threads spin while they wait for each other, so all of their time counts.
+    /// The CPU time of the thread pool in this poll. Its threads spin while they wait for each other, so all of their
+    /// time counts.
     pool_cpu: Duration,
 }
 
 impl CpuMeter {
-    pub(crate) fn begin() -> Self {
-        Self { own: ThreadTime::now(), thread_pool: None, threads: 1, pool_cpu: Duration::ZERO }
+    pub(crate) fn new() -> Self {
+        Self { thread_pool: None, threads: 1, pool_cpu: Duration::ZERO }
     }
 
     pub(crate) fn resize(&mut self, threads: u32) {
@@ -28,8 +28,11 @@ impl CpuMeter {
         }
     }
 
-    pub(crate) fn cpu(&self) -> Duration {
-        self.own.elapsed() + self.pool_cpu
+    /// Runs one poll, and returns its outcome with the CPU time that it took.
+    pub(crate) fn measure<T>(&mut self, poll: impl FnOnce(&mut Self) -> T) -> (T, Duration) {
+        let began = ThreadTime::now();
+        let outcome = poll(self);
+        (outcome, began.elapsed() + std::mem::take(&mut self.pool_cpu))
     }
 
     pub(crate) fn threads(&self) -> u32 {
@@ -39,7 +42,7 @@ impl CpuMeter {
     /// Runs `work`, on the pool if there is one. Its stopwatch reads the time of one thread, since an owner needs to
     /// know how long a step takes.
     pub(crate) fn work<T: Send>(&mut self, work: impl FnOnce(Stopwatch<'_>) -> T + Send) -> T {
-        let Some(thread_pool) = &self.thread_pool else { return work(&|| self.own.elapsed()) };
+        let Some(thread_pool) = &self.thread_pool else { return work(&|| ThreadTime::now().as_duration()) };
         let began = Instant::now();
         let outcome = thread_pool.run(|| work(&|| began.elapsed()));
         self.pool_cpu += began.elapsed() * self.threads();

@@ -1,9 +1,9 @@
-//! A group as the job of a lease's thread: a workload, joined to whatever carries its packets.
+//! A group as the job of a lease: a workload, joined to whatever carries its packets.
 
 use std::{
     collections::VecDeque,
     panic::{AssertUnwindSafe, catch_unwind},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -35,6 +35,8 @@ pub trait LeaseTransport: Send + 'static {
     fn endpoint(&mut self, from: Self::From) -> Option<Endpoint>;
     fn send(&self, to: Endpoint, packet: Bytes);
     fn stepped(&self, _: Step<'_>) {}
+    /// A step has waited for this long for a thread, after it was due.
+    fn delayed(&self, _: Duration) {}
     /// The owner has committed the hand-over to this lease.
     fn committed(&mut self) {}
     fn ended(&mut self, _: LeaseOutcome) {}
@@ -47,6 +49,8 @@ pub(crate) struct GroupJob<W: Workload, T> {
     pub(crate) assets: LeaseAssets<W::Asset>,
     /// The group's tick when it was last measured.
     pub(crate) measured_tick: Option<Tick>,
+    /// When the last poll asked for the next, or ended if that was later.
+    pub(crate) due_at: Instant,
 }
 
 impl<W: Workload, T: LeaseTransport> GroupJob<W, T> {
@@ -64,6 +68,7 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
     const MAX_INPUTS: usize = 2_048;
 
     fn poll(&mut self, inputs: VecDeque<(Instant, Self::Input)>, cpu: &mut CpuMeter) -> Instant {
+        let delay = self.due_at.elapsed();
         let was_committed = self.is_committed();
         for (at, (from, packet)) in inputs {
             if let Some(endpoint) = self.transport.endpoint(from) {
@@ -77,11 +82,17 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
         });
         if let Some(step) = self.workload.last_step().filter(|step| Some(step.tick) != before) {
             self.transport.stepped(step);
+            self.transport.delayed(delay);
         }
         if !was_committed && self.is_committed() {
             self.transport.committed();
         }
+        self.due_at = wake_at.max(Instant::now());
         wake_at
+    }
+
+    fn input_delay(&self) -> Duration {
+        self.workload.packet_delay()
     }
 
     fn is_over(&self, now: Instant) -> bool {

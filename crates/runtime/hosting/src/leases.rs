@@ -62,8 +62,13 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         let memory = LeaseMemory::new(&self.budget.memory, game)?;
         let mut workload = W::new(epoch, group.tick_hz, Instant::now());
         workload.lease_mut().channel.is_in_process = T::IS_IN_PROCESS;
-        let job =
-            GroupJob { workload, assets: LeaseAssets::new(memory.clone()), transport, measured_tick: None };
+        let job = GroupJob {
+            workload,
+            assets: LeaseAssets::new(memory.clone()),
+            transport,
+            measured_tick: None,
+            due_at: Instant::now(),
+        };
         let lease = self.budget.admit(W::KIND, memory, job, |status| {
             self.admission.reserve(group, WorkerStatus { revision: W::REVISION, ..status })
         })?;

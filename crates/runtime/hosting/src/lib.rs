@@ -1,8 +1,7 @@
 //! Running leases: their admission, their threads and their assets.
 //!
 //! Internal. A worker puts this on the bus, a peer behind its uplink, and a game on its spare cores. A [`Budget`] admits
-//! each [`Job`], and gives it a thread of its own, which lets the operating system keep a heavy one from stalling the
-//! rest. [`Leases`] holds the jobs that are groups.
+//! each [`Job`], and its scheduler runs them so that a heavy one stalls no other. [`Leases`] holds the jobs that are groups.
 
 mod account;
 mod admission;
@@ -17,6 +16,8 @@ mod memory;
 pub mod peer;
 mod process_overhead;
 mod relief;
+mod runner;
+mod scheduler;
 mod system_monitor;
 mod throttle;
 

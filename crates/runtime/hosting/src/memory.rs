@@ -10,6 +10,7 @@ use std::{
     time::Instant,
 };
 
+use bytes::Bytes;
 use fogline_protocol::{AssetHash, Malformed};
 use fogline_simulation::{Asset, Reserve};
 use fogline_tenancy::{
@@ -19,14 +20,17 @@ use parking_lot::Mutex;
 
 use crate::Throttle;
 
-/// What any lease takes: its thread's stack and heap, and its queues.
-const LEASE_BYTES: usize = 3 << 20;
+/// What any lease takes: its queues and buffers, and its part of the threads' stacks and heaps.
+const LEASE_BYTES: usize = 1 << 20;
 /// A lease's holding changes in steps of this size, so that most polls take no lock for it.
 const SLAB_BYTES: usize = 256 << 10;
 /// Assets that no lease uses may take one part in this many of the budget.
 const IDLE_PARTS: usize = 4;
 /// The same, when something else needs the memory.
 const PRESSED_IDLE_PARTS: usize = 32;
+
+/// The checkpoints of leases that have ended may take one part in this many of the budget.
+const CHECKPOINT_PARTS: usize = 64;
 
 /// An asset of any type, since a peer's kinds of group share one cache.
 trait AnyAsset: Any + Debug + Send + Sync {
@@ -57,6 +61,20 @@ impl Cached for CachedAsset {
     }
 }
 
+/// The checkpoint that a lease began with. The lease holds a clone for as long as it runs.
+#[derive(Debug, Clone)]
+pub(crate) struct KeptCheckpoint(Arc<Bytes>);
+
+impl Cached for KeptCheckpoint {
+    fn weight_bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+}
+
 fn no_room(error: NoRoom) -> Malformed {
     Malformed(format!("it has no memory for this: {error}"))
 }
@@ -67,6 +85,7 @@ pub struct Memory {
     pub(crate) limits: MemoryLimits,
     shares: Shares,
     cache: Arc<Mutex<Cache<AssetHash, CachedAsset>>>,
+    checkpoints: Arc<Mutex<Cache<AssetHash, KeptCheckpoint>>>,
     /// The turns in which games' assets are made.
     turns: Turns,
     /// The turns of games' other heavy jobs, which do not wait for those.
@@ -81,6 +100,7 @@ impl Memory {
             limits,
             shares,
             cache: Arc::default(),
+            checkpoints: Arc::default(),
             turns: Turns::charged_to(ledger),
             jobs: Turns::charged_to(ledger),
             throttle,
@@ -131,11 +151,13 @@ impl Memory {
     /// Drops all but a few of the assets that nothing uses.
     pub fn drop_idle_assets(&self) {
         self.cache.lock().trim(self.budget_bytes() / PRESSED_IDLE_PARTS);
+        self.checkpoints.lock().trim(0);
     }
 
     /// Weighs the assets again, and keeps the unused ones within their part of the budget.
     pub(crate) fn maintain(&self) {
         self.cache.lock().trim(cache_bytes(self.budget_bytes() / IDLE_PARTS));
+        self.checkpoints.lock().trim(self.budget_bytes() / CHECKPOINT_PARTS);
         self.shares.set_headroom(Instant::now(), self.limits.headroom_bytes());
     }
 
@@ -143,6 +165,24 @@ impl Memory {
         let mut cache = self.cache.lock();
         let asset: &dyn Any = &*cache.get(game, key)?.0;
         asset.downcast_ref().cloned()
+    }
+
+    /// Keeps a checkpoint by its hash, if its game has room.
+    pub(crate) fn keep_checkpoint(&self, game: &str, data: Bytes) -> Option<KeptCheckpoint> {
+        let mut holding = self.open(game);
+        holding.resize(data.len()).ok()?;
+        let hash = AssetHash::of(&data);
+        let kept = KeptCheckpoint(Arc::new(data));
+        let mut checkpoints = self.checkpoints.lock();
+        if let Some(same) = checkpoints.get(game, hash) {
+            return Some(same.clone());
+        }
+        checkpoints.insert(hash, kept.clone(), holding);
+        Some(kept)
+    }
+
+    pub(crate) fn find_checkpoint(&self, game: &str, hash: AssetHash) -> Option<Bytes> {
+        self.checkpoints.lock().get(game, hash).map(|kept| Bytes::clone(&kept.0))
     }
 
     /// Caches an asset that this process has built already, so that it is neither uploaded nor built again.

@@ -4,6 +4,7 @@
 //! holds the twins to the behaviour of NATS and Redis.
 
 mod bus;
+pub mod coalescing;
 mod dependencies;
 mod dynamic_gauge_vec;
 mod health;

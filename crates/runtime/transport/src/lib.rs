@@ -20,8 +20,8 @@ use wtransport::quinn::{AckFrequencyConfig, IdleTimeout, TransportConfig, VarInt
 /// The path of the WebTransport session, and of the WebSocket.
 pub const PATH: &str = "/v1/connect";
 const IDLE_TIMEOUT_MS: u32 = 10_000;
-/// The keep-alive interval is short, because the SDK takes a few unanswered ones to mean that its gateway is gone.
-const KEEP_ALIVE: Duration = Duration::from_millis(500);
+/// The SDK's own probes come sooner than this.
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
 /// Each end of a lease sends at least every 40 ms, so an ack that may wait a little longer needs no packet of its own.
 const MAX_ACK_DELAY: Duration = Duration::from_millis(55);
 const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;

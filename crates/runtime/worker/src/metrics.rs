@@ -14,6 +14,7 @@ pub(crate) struct WorkerMetrics {
     pub(crate) held_bytes: IntGauge,
     pub(crate) expiries: IntCounter,
     pub(crate) step_seconds: Histogram,
+    pub(crate) step_delay_seconds: Histogram,
 }
 
 impl WorkerMetrics {
@@ -50,6 +51,11 @@ impl WorkerMetrics {
                 .int_gauge(&name("held_bytes"), "Memory that games hold, with the cache of assets"),
             expiries: metrics.counter(&name("expired_leases_total"), "Leases whose game fell silent"),
             step_seconds: metrics.histogram(&name("step_seconds"), "CPU time of a step, smoothed", &buckets),
+            step_delay_seconds: metrics.histogram(
+                &name("step_delay_seconds"),
+                "How long a step that was due waited for a thread",
+                &buckets,
+            ),
         }
     }
 }

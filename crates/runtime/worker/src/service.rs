@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use fogline_hosting::{AdmissionError, Budget, Leases, SystemMonitor};
 use fogline_lease::Workload;
-use fogline_platform::{Bus, BusError, Context, TraceSpan, trace_id, traced, worlds::Worlds};
+use fogline_platform::{Bus, BusError, Context, TraceSpan, coalescing, trace_id, traced, worlds::Worlds};
 use fogline_protocol::{
-    Epoch, LeaseId, Name,
+    Epoch, LEASE_REVISION, LeaseId, Name,
     bus::{
         Directives, LeaseRequest, LeaseResponse, Relayed, Retirements, Successor, WorkerStatus, group_key,
         lease_request::Action,
@@ -103,6 +103,7 @@ impl Worker {
         while deadline.is_none_or(|at| worker.leases.status().leases > 0 && Instant::now() < at) {
             tokio::select! {
                 (relayed, _) = packets.next::<Relayed>() => {
+                    coalescing::count_packet();
                     if let Some(from) = relayed.from {
                         worker.leases.deliver(&(relayed.session, relayed.lease), PacketSource::Party(from), relayed.packet);
                     }
@@ -114,7 +115,7 @@ impl Worker {
                         Err(refusal) => (None, Some(refusal.to_string())),
                     };
                     let status = Some(worker.publish_status());
-                    worker.bus.reply(&reply_to, &LeaseResponse { refusal, displaced, status, key: String::new() });
+                    worker.bus.reply(&reply_to, &LeaseResponse { refusal, displaced, status, key: String::new(), lease_revision: LEASE_REVISION });
                 }
                 (Retirements { pods }, _) = retirements.next() => {
                     retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);

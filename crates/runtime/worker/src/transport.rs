@@ -1,6 +1,9 @@
 //! Carries a lease's packets over the bus.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use fogline_hosting::{LeaseOutcome, LeaseTransport};
@@ -145,6 +148,10 @@ impl LeaseTransport for BusTransport {
         if let Some(observer) = &self.observer {
             observer.stepped(step);
         }
+    }
+
+    fn delayed(&self, delay: Duration) {
+        self.metrics.step_delay_seconds.observe(delay.as_secs_f64());
     }
 
     fn committed(&mut self) {

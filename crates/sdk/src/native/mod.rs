@@ -4,6 +4,7 @@
 mod credentials;
 mod dial;
 mod emulation;
+mod event_loop;
 mod link_task;
 #[cfg_attr(not(feature = "peers"), path = "no_peer_host.rs")]
 mod peer_host;
@@ -13,20 +14,23 @@ mod tcp;
 use std::{
     collections::HashMap,
     io,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use cpu_time::ThreadTime;
+use event_loop::EventLoop;
 use fogline_hosting::SystemMonitor;
 use fogline_lease::Endpoint;
 use fogline_protocol::LeaseId;
 use parking_lot::Mutex;
 use spare_cores::SpareCores;
 use tokio::{
-    runtime::{Builder, Handle},
-    sync::{Notify, mpsc, oneshot, watch},
+    sync::{Notify, mpsc, watch},
     task::JoinHandle,
 };
 
@@ -37,8 +41,6 @@ use crate::{
 };
 
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
-/// How long the end of a session waits for its leases to be released.
-const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 struct SystemClock;
@@ -84,15 +86,16 @@ struct LinkHandle {
 #[derive(Debug)]
 struct NativeDriver {
     context: Arc<Context>,
-    runtime: Handle,
+    event_loop: EventLoop,
+    /// Whether this frame has given a link a datagram.
+    has_queued: AtomicBool,
+    /// Whether it has given one a command. Some take too long for a frame, such as a report with the machine's figures.
+    has_command: AtomicBool,
     links: HashMap<LinkName, LinkHandle>,
     /// How many cores groups may use, besides the game's own.
     spare_core_count: usize,
     /// `None` while no group is on a spare core, so that the cache holds on to no level.
     spare_cores: Mutex<Option<SpareCores>>,
-    /// Hands the thread the tasks to wait for.
-    close: Option<oneshot::Sender<Vec<JoinHandle<()>>>>,
-    has_closed: Mutex<std::sync::mpsc::Receiver<()>>,
 }
 
 /// Starts a session's network thread, which dials the gateway in the background.
@@ -118,32 +121,18 @@ pub(crate) fn start(
         credentials: watch::Sender::new(credentials),
         refetch: Notify::new(),
     });
-    let runtime = Builder::new_current_thread().enable_all().thread_name("fogline-blocking").build()?;
-    let (close, closing) = oneshot::channel();
-    let (done, is_done) = std::sync::mpsc::channel();
-    let handle = runtime.handle().clone();
+    let event_loop = EventLoop::start(shared.clone())?;
     if fetches_credentials {
-        runtime.spawn(credentials::keep_fetching(context.clone(), source));
+        event_loop.handle.spawn(credentials::keep_fetching(context.clone(), source));
     }
-    std::thread::Builder::new().name("fogline-net".into()).spawn(move || {
-        runtime.block_on(async {
-            let tasks: Vec<JoinHandle<()>> = closing.await.unwrap_or_default();
-            let deadline = tokio::time::Instant::now() + CLOSE_TIMEOUT;
-            for task in tasks {
-                _ = tokio::time::timeout_at(deadline, task).await;
-            }
-        });
-        runtime.shutdown_background();
-        _ = done.send(());
-    })?;
     let driver = NativeDriver {
         context,
-        runtime: handle,
+        event_loop,
+        has_queued: false.into(),
+        has_command: false.into(),
         links: HashMap::new(),
         spare_core_count,
         spare_cores: Mutex::default(),
-        close: Some(close),
-        has_closed: is_done.into(),
     };
     Ok(Net::new(shared, Box::new(driver), Arc::new(SystemClock)))
 }
@@ -152,7 +141,12 @@ impl Driver for NativeDriver {
     fn open(&mut self, name: LinkName, link: SiteLink) {
         let (commands, command_receiver) = mpsc::unbounded_channel();
         let (datagrams, unsent) = mpsc::channel(MAX_UNSENT_DATAGRAMS);
-        let task = self.runtime.spawn(link_task::run(self.context.clone(), link, command_receiver, unsent));
+        let task = self.event_loop.handle.spawn(link_task::run(
+            self.context.clone(),
+            link,
+            command_receiver,
+            unsent,
+        ));
         self.links.insert(name, LinkHandle { commands, datagrams, task });
     }
 
@@ -163,12 +157,14 @@ impl Driver for NativeDriver {
     fn command(&self, link: &LinkName, command: NetCommand) {
         if let Some(link) = self.links.get(link) {
             _ = link.commands.send(command);
+            self.has_command.store(true, Relaxed);
         }
     }
 
     fn send(&self, link: &LinkName, datagram: Bytes) {
         if let Some(link) = self.links.get(link) {
             _ = link.datagrams.try_send(datagram);
+            self.has_queued.store(true, Relaxed);
         }
     }
 
@@ -176,8 +172,21 @@ impl Driver for NativeDriver {
         self.context.credentials.send_replace(Some(credentials));
     }
 
+    fn begin_frame(&mut self) {
+        self.event_loop.begin_frame();
+    }
+
+    fn end_frame(&mut self, is_steady: bool) {
+        let has_queued = std::mem::take(self.has_queued.get_mut());
+        if std::mem::take(self.has_command.get_mut()) {
+            self.event_loop.wake_thread();
+        } else {
+            self.event_loop.end_frame(is_steady, has_queued);
+        }
+    }
+
     fn start_thread(&self, lease: ThreadLease) -> Result<(), String> {
-        let _runtime = self.runtime.enter();
+        let _runtime = self.event_loop.handle.enter();
         let new = || SpareCores::new(self.context.shared.clone(), self.spare_core_count);
         self.spare_cores.lock().get_or_insert_with(new).start(lease).map_err(|error| error.to_string())
     }
@@ -197,7 +206,7 @@ impl Driver for NativeDriver {
 
     #[cfg(feature = "peers")]
     fn start_peer(&self, help: Option<crate::Help>) -> io::Result<()> {
-        let _runtime = self.runtime.enter();
+        let _runtime = self.event_loop.handle.enter();
         self.context.peer_host.start(help.zip(self.links.get(&None).map(|home| home.datagrams.clone())))
     }
 
@@ -210,9 +219,6 @@ impl Driver for NativeDriver {
 impl Drop for NativeDriver {
     /// Closes every link's queue, which makes the link release its leases and end, and waits briefly for that.
     fn drop(&mut self) {
-        if let Some(close) = self.close.take() {
-            _ = close.send(self.links.drain().map(|(_, link)| link.task).collect());
-            _ = self.has_closed.get_mut().recv_timeout(2 * CLOSE_TIMEOUT);
-        }
+        self.event_loop.close(self.links.drain().map(|(_, link)| link.task).collect());
     }
 }

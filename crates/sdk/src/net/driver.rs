@@ -44,6 +44,11 @@ pub(crate) trait Driver: Debug + Send + Sync {
     /// Passes credentials from the game to every link.
     fn renew(&self, credentials: Credentials);
 
+    /// Called as a frame begins, before the inbox is read.
+    fn begin_frame(&mut self) {}
+    /// Called as a frame ends. `is_steady` means that the links only stream groups, so all they bring can wait for a frame.
+    fn end_frame(&mut self, _is_steady: bool) {}
+
     /// Starts a lease on a spare core, or says why not.
     fn start_thread(&self, lease: ThreadLease) -> Result<(), String>;
     fn send_to_thread(&self, lease: LeaseId, from: Endpoint, packet: Bytes);

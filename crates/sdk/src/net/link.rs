@@ -12,6 +12,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use fogline_policy::{Activity, ProbeSchedule};
 use fogline_protocol::{
     LeaseId, PROBE,
     control::{Decision, Offer, Refusal, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
@@ -28,7 +29,7 @@ use crate::{Connection, Credentials, Event, LogLevel, Transport, access::parse_h
 
 /// How often a driver calls [`SiteLink::on_tick`].
 pub(crate) const TICK: Duration = Duration::from_millis(100);
-/// A connection that is silent for this long is replaced. A live gateway acknowledges a keep-alive every half second.
+/// A connection that is silent for this long is replaced. A live gateway answers a probe every half second.
 const SILENCE_TIMEOUT: Duration = Duration::from_millis(1_500);
 /// If the session's own gateway is silent for this long, the device's network counts as interrupted.
 const INTERRUPTION: Duration = Duration::from_millis(800);
@@ -50,6 +51,8 @@ struct ActiveConnection {
     stats: ConnectionStats,
     /// When the count of what has been received last rose.
     last_heard: Instant,
+    /// When the silence since then began to mean something. An idle link expects nothing for a while.
+    silent_since: Instant,
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
@@ -59,7 +62,7 @@ struct ActiveConnection {
 
 impl ActiveConnection {
     fn is_healthy(&self, now: Instant) -> bool {
-        self.draining_since.is_none() && now < self.last_heard + SILENCE_TIMEOUT + 2 * self.stats.rtt
+        self.draining_since.is_none() && now < self.silent_since + SILENCE_TIMEOUT + 2 * self.stats.rtt
     }
 }
 
@@ -87,6 +90,7 @@ pub(crate) struct SiteLink {
     unconfirmed: Vec<Ticket>,
     /// Requests for help that have not been answered.
     pending_requests: Vec<u64>,
+    active_until: Instant,
     move_backlog: MoveBacklog,
     outbox: Vec<Body>,
     actions: VecDeque<LinkAction>,
@@ -109,6 +113,7 @@ impl SiteLink {
             unreleased: Vec::new(),
             unconfirmed: Vec::new(),
             pending_requests: Vec::new(),
+            active_until: now,
             move_backlog: MoveBacklog::default(),
             outbox: Vec::new(),
             actions: VecDeque::new(),
@@ -131,6 +136,7 @@ impl SiteLink {
 
     /// Says what this session can run as a peer.
     pub(crate) fn offer(&mut self, now: Instant, offer: Offer) {
+        self.active_until = now + ProbeSchedule::ACTIVE_MEMORY;
         if self.is_healthy(now) {
             self.outbox.push(Body::Offer(offer));
         }
@@ -143,6 +149,22 @@ impl SiteLink {
 
     fn is_healthy(&self, now: Instant) -> bool {
         self.active.as_ref().is_some_and(|active| active.is_healthy(now))
+    }
+
+    /// Whether the link carries only reports.
+    fn is_idle(&self, now: Instant) -> bool {
+        self.is_home() && self.leases.is_empty() && now >= self.active_until
+    }
+
+    fn probe_if_due(&mut self, now: Instant, is_reporting: bool) {
+        let is_idle = self.is_idle(now);
+        let Some(active) = &mut self.active else { return };
+        let activity = match (is_idle, is_reporting) {
+            (false, _) => Activity::Active,
+            (true, true) => Activity::Reporting,
+            (true, false) => Activity::Idle(active.last_heard),
+        };
+        self.actions.extend(active.prober.poll(now, activity).map(LinkAction::SendDatagram));
     }
 
     /// The round trip, as the connection's probes have measured it.
@@ -175,12 +197,16 @@ impl SiteLink {
     pub(crate) fn on_command(&mut self, now: Instant, command: NetCommand) {
         let is_healthy = self.is_healthy(now);
         let reason = || "the gateway is not connected".to_owned();
+        if !matches!(command, NetCommand::Report(_) | NetCommand::Survey(_) | NetCommand::Glimpse(_)) {
+            self.active_until = now + ProbeSchedule::ACTIVE_MEMORY;
+        }
         match command {
             NetCommand::Report(mut report) => {
                 let last_heard = self.active.as_ref().filter(|_| is_healthy).map(|active| active.last_heard);
                 self.move_backlog.fill_report(&mut report, now, last_heard);
                 if is_healthy {
                     self.outbox.push(Body::Report(report));
+                    self.probe_if_due(now, true);
                 }
             }
             NetCommand::Survey(sites_request) => {
@@ -311,10 +337,20 @@ impl SiteLink {
     /// Call it every [`TICK`], or somewhat less often while datagrams keep coming, with the figures of the connection.
     pub(crate) fn on_tick(&mut self, now: Instant, stats: Option<ConnectionStats>) {
         let is_home = self.is_home();
-        if let (Some(active), Some(stats)) = (&mut self.active, stats) {
+        let expected_silence = if self.is_idle(now) { ProbeSchedule::IDLE_SILENCE } else { Duration::ZERO };
+        if let (Some(active), Some(mut stats)) = (&mut self.active, stats) {
+            // QUIC counts the time for which its packets have waited for a frame.
+            if !self.shared.arrival_uncertainty().is_zero() {
+                stats.rtt = active.prober.rtt().unwrap_or(stats.rtt);
+            }
             if stats.received > active.stats.received {
+                // The probes from round an outage have queued, and say nothing of the link that is back.
+                if now > active.silent_since + INTERRUPTION {
+                    active.prober.restart(now);
+                }
                 active.last_heard = now;
-            } else if is_home && now > active.last_heard + INTERRUPTION {
+                active.silent_since = now + expected_silence;
+            } else if is_home && now > active.silent_since + INTERRUPTION {
                 *self.shared.interrupted.lock() = Some(now);
             }
             active.stats = stats;
@@ -327,13 +363,13 @@ impl SiteLink {
 
     /// Looks after the connection, and dials when another is needed.
     fn maintain(&mut self, now: Instant) {
+        self.probe_if_due(now, false);
         if let Some(active) = &mut self.active {
             if active.draining_since.is_some_and(|since| now > since + DRAIN_TIMEOUT) {
                 for lease in self.leases.keys() {
                     self.shared.post(NetEvent::GatewayDraining(*lease));
                 }
             }
-            self.actions.extend(active.prober.poll(now).map(LinkAction::SendDatagram));
             if active.renew_at.take_if(|at| now >= *at).is_some() {
                 self.token_refresh.request();
             }
@@ -456,6 +492,7 @@ impl SiteLink {
         let active = ActiveConnection {
             stats: ConnectionStats { received: 0, ..stats },
             last_heard: now,
+            silent_since: now,
             draining_since: None,
             renew_at: renewal(now, token_ttl_s),
             is_renewing: false,

@@ -3,21 +3,17 @@
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
-use fogline_policy::Probes;
+use fogline_policy::{Activity, ProbeSchedule, Probes};
 use fogline_protocol::{PROBE, control::Link, route};
+use fogline_replication::likely_round_trip;
 
 use super::Shared;
-
-/// A new connection is probed at each tick of its link for this long, and then only as often as it must be kept alive.
-const BURST: Duration = Duration::from_secs(4);
-const PERIOD: Duration = Duration::from_millis(450);
 
 #[derive(Debug)]
 pub(super) struct LinkProber {
     site: String,
     probes: Probes,
-    began: Instant,
-    sent: Instant,
+    schedule: ProbeSchedule,
 }
 
 impl LinkProber {
@@ -26,26 +22,30 @@ impl LinkProber {
     pub(super) fn new(now: Instant, site: String, shared: &Shared, rtt: Duration) -> Self {
         let first = Link { site: site.clone(), rtt_ms: rtt.as_secs_f32() * 1e3, ..Link::default() };
         shared.measured.lock().entry(site.clone()).or_insert((now, first));
-        Self { site, probes: Probes::default(), began: now, sent: now }
+        Self { site, probes: Probes::default(), schedule: ProbeSchedule::new(now) }
+    }
+
+    /// Probes as often as on a new connection.
+    pub(super) fn restart(&mut self, now: Instant) {
+        self.schedule = ProbeSchedule::new(now);
     }
 
     /// The probe to send now, if one is due.
-    pub(super) fn poll(&mut self, now: Instant) -> Option<Bytes> {
-        if now >= self.began + BURST && now < self.sent + PERIOD {
-            return None;
-        }
-        self.sent = now;
-        Some(route(PROBE, &self.probes.send(now).to_be_bytes()))
+    pub(super) fn poll(&mut self, now: Instant, activity: Activity) -> Option<Bytes> {
+        self.schedule.take_turn(now, activity).then(|| route(PROBE, &self.probes.send(now).to_be_bytes()))
     }
 
-    #[cfg(target_family = "wasm")]
     pub(super) fn rtt(&self) -> Option<Duration> {
         self.probes.link(&self.site).map(|link| Duration::from_secs_f32(link.rtt_ms / 1e3))
     }
 
     pub(super) fn on_message(&mut self, now: Instant, shared: &Shared, mut packet: Bytes) {
-        if let Ok(number) = packet.try_get_u32() {
-            self.probes.on_message(now, number);
+        if let Ok(number) = packet.try_get_u32()
+            && let Some(sent_at) = self.probes.sent_at(number)
+        {
+            let seen = now.saturating_duration_since(sent_at);
+            let rtt = likely_round_trip(seen, shared.arrival_uncertainty(), self.rtt().unwrap_or(seen));
+            self.probes.on_message(sent_at + rtt, number);
         }
         shared
             .measured

@@ -117,6 +117,10 @@ impl Net {
         links
     }
 
+    pub(crate) fn arrival_uncertainty(&self) -> Duration {
+        self.shared.arrival_uncertainty()
+    }
+
     pub(crate) fn take_inbox(&self) -> Inbox {
         std::mem::take(&mut self.shared.inbox.lock())
     }

@@ -64,6 +64,8 @@ pub(crate) struct Shared {
     pub(super) measured: Mutex<HashMap<String, (Instant, control::Link)>>,
     /// When the connection to the session's own gateway was last found to be silent.
     pub(super) interrupted: Mutex<Option<Instant>>,
+    /// How long a packet may have waited for the driver to read it. It is zero unless frames drive the sockets.
+    pub(crate) arrival_uncertainty: Mutex<Duration>,
 }
 
 fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
@@ -83,7 +85,12 @@ impl Shared {
             last_outage: Mutex::default(),
             measured: Mutex::default(),
             interrupted: Mutex::default(),
+            arrival_uncertainty: Mutex::default(),
         }
+    }
+
+    pub(crate) fn arrival_uncertainty(&self) -> Duration {
+        *self.arrival_uncertainty.lock()
     }
 
     pub(super) fn post(&self, event: NetEvent) {

@@ -8,7 +8,7 @@ mod own_engine;
 mod queries;
 mod saving;
 
-use fogline_offload::{Parts, Viewer};
+use fogline_offload::{Parts, Screen};
 use fogline_physics::{ExternalEngine, LazyQueryTree, MoveTimer, PhysicsDescription};
 use fogline_simulation::Simulation;
 use near_field::Controls;
@@ -109,9 +109,7 @@ impl PhysicsGroup {
     }
 
     /// Each part's viewer, with the description that is on screen and the one that its commands so far have made.
-    fn parts(
-        &self,
-    ) -> impl Iterator<Item = (&Viewer<PhysicsDescription>, &PhysicsDescription, &PhysicsDescription)> {
+    fn parts(&self) -> impl Iterator<Item = (Screen<'_>, &PhysicsDescription, &PhysicsDescription)> {
         let both = with_owner!(&self.driver, parts => {
             [parts.local.as_ref(), Some(&parts.movable)].map(|part| part.map(|part| (part.viewer(), part.shown(), part.intended())))
         });
@@ -125,10 +123,7 @@ impl PhysicsGroup {
 
     /// A body's pose and velocities.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.controls
-            .overlay
-            .motion(id)
-            .or_else(|| with_owner!(&self.driver, parts => parts.motion(id).copied()))
+        self.controls.overlay.motion(id).or_else(|| with_owner!(&self.driver, parts => parts.motion(id)))
     }
 
     /// Where to draw every body.
@@ -144,7 +139,7 @@ impl PhysicsGroup {
         let is_new =
             |(id, _): &(ObjectId, Motion)| with_owner!(&self.driver, parts => parts.motion(*id).is_none());
         shown
-            .map(|(id, motion)| (id, overlay.motion(id).unwrap_or(*motion)))
+            .map(|(id, motion)| (id, overlay.motion(id).unwrap_or(motion)))
             .chain(overlay.motions().filter(is_new))
     }
 

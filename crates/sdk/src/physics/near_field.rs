@@ -55,8 +55,7 @@ impl Controls {
             return;
         }
         let motions = near.iter().chain(&ending).flat_map(|part| part.owner.viewer().motions());
-        self.overlay
-            .draw(seconds, motions.map(|(id, motion)| (id, *motion)), &|id| far.viewer().motion(id).copied());
+        self.overlay.draw(seconds, motions, &|id| far.viewer().motion(id));
         near.take_if(|part| self.controlled.is_empty() && part.owner.shown().is_empty());
     }
 }

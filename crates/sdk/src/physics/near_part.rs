@@ -188,7 +188,7 @@ impl<S: Simulation<Description = PhysicsDescription>> NearPart<S> {
         let sides = Sides {
             far: Side {
                 description: far.intended(),
-                motion: &|id| far.viewer().motion(id).copied(),
+                motion: &|id| far.viewer().motion(id),
                 lead: lead_seconds(far),
             },
             unpredicted: &|id| far.unpredicted_motion(id),

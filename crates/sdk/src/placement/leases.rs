@@ -107,6 +107,7 @@ impl PlacementController {
                 group,
                 permission: Some(permission),
                 show_key,
+                last_worker: owner.last_worker().into(),
             }),
         );
         self.leases.push(GroupLease {
@@ -148,11 +149,12 @@ impl PlacementController {
             None => owner.hand_over(
                 context.net.now(),
                 lease.epoch,
-                (current.as_ref() == Some(&lease.placement)).then_some(ticket),
+                (current.as_ref() == Some(&lease.placement)).then(|| ticket.clone()),
             ),
         };
-        if started.is_err() {
-            self.release(context.net, |lease| lease.id == id);
+        match started {
+            Ok(()) => owner.introduce_candidate(&ticket),
+            Err(_) => self.release(context.net, |lease| lease.id == id),
         }
     }
 

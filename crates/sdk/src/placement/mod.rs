@@ -24,7 +24,7 @@ use spare_core::SpareCoreState;
 use watch_channel::WatchChannel;
 
 use crate::{
-    Engine, Event, GroupConfig, GroupId, Pin, Placement, PlacementCause,
+    Engine, Event, GroupConfig, GroupId, LogLevel, Pin, Placement, PlacementCause,
     cause::Reason,
     event::EventSink,
     net::{LinkName, Net},
@@ -270,6 +270,7 @@ impl PlacementController {
         if self.placement == Placement::Local {
             self.local_cores = self.cores(owner);
         }
+        owner.set_leaves_narrow_links(self.config.pin == Pin::Auto);
         owner.frame(frame, &mut |to, packet| match to {
             OwnerEndpoint::Worker(epoch) => {
                 if let Some(lease) = self.lease(epoch) {
@@ -421,20 +422,31 @@ impl PlacementController {
                         LeaseEndCause::Silence | LeaseEndCause::Timeout => Fallback::Silence,
                         LeaseEndCause::Ended(_) | LeaseEndCause::Withdrawn => Fallback::Ended,
                         LeaseEndCause::Nonsense(_) => Fallback::Nonsense,
+                        LeaseEndCause::NarrowLink => Fallback::BadLink,
+                    };
+                    let placement_cause = if fallback == Fallback::BadLink {
+                        PlacementCause::BadLink
+                    } else {
+                        PlacementCause::WorkerLost
                     };
                     self.complete_move(
                         owner,
                         context,
                         Placement::Local,
-                        MoveTrigger::new(
-                            MoveReason::Forced,
-                            Reason::new(PlacementCause::WorkerLost, cause.to_string()),
-                        ),
+                        MoveTrigger::new(MoveReason::Forced, Reason::new(placement_cause, cause.to_string())),
                         Duration::ZERO,
                         fallback,
                     );
                 }
                 Notice::Aborted { cause: LeaseEndCause::Withdrawn, .. } => {}
+                // The site is not at fault, and the group may be smaller by the next attempt.
+                Notice::Aborted { cause: cause @ LeaseEndCause::NarrowLink, .. } => {
+                    self.history.refused(context.frames);
+                    context
+                        .events
+                        .log(LogLevel::Info, format_args!("{} has not moved: {cause}", self.config.name));
+                    self.last_refusal = Some(cause.to_string());
+                }
                 Notice::Aborted { epoch, cause }
                     if self.lease(epoch).is_some_and(|lease| lease.placement == Placement::Thread) =>
                 {

@@ -228,6 +228,10 @@ pub(crate) struct Worlds {
 }
 
 impl Worlds {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
     fn with_lease(&mut self, lease: LeaseId) -> Option<&mut World> {
         self.by_id.values_mut().find(|world| world.lease == lease)
     }

@@ -343,6 +343,22 @@ impl Simulation for Crowd {
         }
     }
 
+    fn is_asleep(&self) -> bool {
+        use WalkerState::{Arrived, Blocked, Ghost, Idle, Marker, Trapped};
+        let is_settled = |walker: &Walker| {
+            walker.is_still()
+                && walker.steps_left == 0
+                && matches!(walker.state, Marker | Ghost | Idle | Arrived | Blocked | Trapped)
+        };
+        self.planner.job.is_none()
+            && self.description.requests.is_empty()
+            && self.walkers.iter().all(|(_, walker)| is_settled(walker))
+    }
+
+    fn skip(&mut self, steps: u64) {
+        self.tick = self.tick.wrapping_add(steps as u32);
+    }
+
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
         if let Some(changes) = self.terrain.as_mut().and_then(|terrain| terrain.refresh(&self.description)) {
             self.on_obstacles_changed(&changes, moved);

@@ -13,38 +13,19 @@ pub(crate) fn step(world: &mut PhysicsWorld, hooks: &mut impl PhysicsHooks) {
 
 #[cfg(feature = "parallel")]
 pub(crate) fn step<H: PhysicsHooks + Default + Send + 'static>(world: &mut PhysicsWorld, hooks: &mut H) {
-    use std::{
-        panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-        sync::mpsc,
-    };
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
     if rayon::current_thread_index().is_some() {
         return world.step_with_events(hooks, &());
     }
-    // This thread is a pool of one for as long as the step lasts. Rayon's `use_current_thread` would do
-    // the same for good, but never frees the pool, and a worker has a new thread for every lease.
-    let mut pool_thread = None;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(|thread| {
-        pool_thread = Some(thread);
-        Ok(())
-    });
-    let Ok(pool) = pool.build() else { return world.step_with_events(hooks, &()) };
     let mut lent_world = std::mem::take(world);
     let lent_hooks = std::mem::take(hooks);
-    let (sender, receiver) = mpsc::channel();
-    pool.spawn(move || {
+    let outcome;
+    (*world, *hooks, outcome) = fogline_simulation::StepThreadPool::run_alone(move || {
         let outcome = catch_unwind(AssertUnwindSafe(|| lent_world.step_with_events(&lent_hooks, &())));
-        _ = sender.send((lent_world, lent_hooks, outcome));
+        (lent_world, lent_hooks, outcome)
     });
-    drop(pool);
-    if let Some(thread) = pool_thread {
-        rayon::ThreadBuilder::run(thread);
-    }
-    if let Ok((stepped_world, stepped_hooks, outcome)) = receiver.recv() {
-        *world = stepped_world;
-        *hooks = stepped_hooks;
-        outcome.unwrap_or_else(|panic| resume_unwind(panic));
-    }
+    outcome.unwrap_or_else(|panic| resume_unwind(panic));
 }
 
 #[cfg(all(test, feature = "parallel"))]

@@ -172,6 +172,14 @@ pub struct Settings {
     data: Option<PathBuf>,
 }
 
+impl Settings {
+    /// Whether the experiment plays games and nothing else. A game's frames drive its socket only outside any runtime.
+    pub fn only_plays(&self) -> bool {
+        use Name::{Density, Device, HandOver, Links, Modes, Offload, Thesis, Touch};
+        matches!(self.name, Density | Device | HandOver | Links | Modes | Offload | Thesis | Touch)
+    }
+}
+
 pub fn run(settings: &Settings) -> Result<()> {
     let seconds = settings.seconds.unwrap_or(match settings.name {
         Name::Faults => 600,

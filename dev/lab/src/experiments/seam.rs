@@ -93,7 +93,7 @@ impl<'a, C: Script> Run<'a, C> {
         let from = owner.viewer().time();
         let status = owner.status();
         let before: Vec<_> =
-            self.objects.iter().filter_map(|id| Some((*id, *owner.viewer().motion(*id)?))).collect();
+            self.objects.iter().filter_map(|id| Some((*id, owner.viewer().motion(*id)?))).collect();
         self.script.play(owner, self.actor)?;
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
 
@@ -123,7 +123,7 @@ impl<'a, C: Script> Run<'a, C> {
         let viewer = self.rig.owner.viewer();
         let mut errors: Vec<_> = before
             .iter()
-            .map(|(id, then)| viewer.motion(*id).unwrap_or(then).pose.position - then.pose.position)
+            .map(|(id, then)| viewer.motion(*id).unwrap_or(*then).pose.position - then.pose.position)
             .collect();
         for tick in from as u64 + 1..=viewer.tick().0 {
             let share = (viewer.time().min(tick as f64) - from.max(tick as f64 - 1.0)) as f32;

@@ -1,4 +1,4 @@
-//! One gateway process under many sessions, each of which reports once a second.
+//! One gateway process under many sessions, each of which reports once a second and probes as the SDK does.
 
 use std::{
     sync::{
@@ -10,16 +10,22 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use fogline_platform::{CancellationToken, ops};
-use fogline_protocol::control::{Ask, Device, Group, Link, Report, to_game, to_gateway::Body};
+use fogline_policy::{Activity, ProbeSchedule};
+use fogline_protocol::{
+    PROBE,
+    control::{Ask, Device, Group, Link, Report, to_game, to_gateway::Body},
+    route,
+};
 use fogline_testkit::{
-    client::{Backend, Dialler, TransportKind},
+    client::{Backend, Client, Dialler, TransportKind},
     servers::wait_for,
     stack::{KEY, Stack},
 };
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::{
-    runtime::Handle,
+    runtime::Builder,
     task::JoinSet,
     time::{Instant, MissedTickBehavior},
 };
@@ -31,12 +37,17 @@ use crate::process;
 const ASKS_PER_SECOND: f64 = 100.0;
 const ARRIVALS_PER_SECOND: u32 = 150;
 const SESSIONS_PER_SOCKET: usize = 500;
-const SETTLING: Duration = Duration::from_secs(3);
+/// How often the SDK looks whether a probe is due.
+const LINK_TICK: Duration = Duration::from_millis(100);
+const SETTLING: Duration = Duration::from_secs(6);
+const PLAYERS_NAP: Duration = Duration::from_millis(1);
 const PROCESSES: [&str; 5] = ["gateway", "nats", "ingest", "redis", "decision"];
 
 #[derive(Debug, Default)]
 struct Tally {
     reports: AtomicU64,
+    probes: AtomicU64,
+    echoes: AtomicU64,
     /// The requests that the decision engine did not answer in time.
     undecided: AtomicU64,
     decision_ms: Mutex<Vec<f64>>,
@@ -77,17 +88,47 @@ struct Player {
 }
 
 impl Player {
+    /// Sends a probe if one is due, and counts the echoes that have come.
+    fn probe(&self, client: &Client, schedule: &mut ProbeSchedule, activity: Activity) -> bool {
+        let connection = &client.0.connection;
+        while connection.receive_datagram().now_or_never().flatten().is_some() {
+            self.tally.echoes.fetch_add(1, Relaxed);
+        }
+        let is_due = schedule.take_turn(Instant::now().into_std(), activity);
+        if is_due {
+            connection.send_datagram(route(PROBE, &[0; 4]));
+            self.tally.probes.fetch_add(1, Relaxed);
+        }
+        is_due
+    }
+
     async fn play(self, over: TransportKind) -> Result<()> {
         let mut client = self.dialler.join(over, &self.token).await?;
+        let mut schedule = ProbeSchedule::new(Instant::now().into_std());
+        while self.probe(&client, &mut schedule, Activity::Active) {
+            tokio::time::sleep(LINK_TICK).await;
+        }
+        let mut active_until = Instant::now();
         let second = Duration::from_secs(1);
         let mut seconds = tokio::time::interval_at(Instant::now() + second.mul_f64(fastrand::f64()), second);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
         while !self.tally.stop.is_cancelled() {
+            let is_active = Instant::now() < active_until;
+            if is_active {
+                tokio::time::sleep(second / 2).await;
+                self.probe(&client, &mut schedule, Activity::Active);
+            }
             seconds.tick().await;
+            self.probe(
+                &client,
+                &mut schedule,
+                if is_active { Activity::Active } else { Activity::Reporting },
+            );
             client.send(Body::Report(report())).await?;
             self.tally.reports.fetch_add(1, Relaxed);
             if fastrand::f64() < self.ask_chance {
                 let began = Instant::now();
+                active_until = began + ProbeSchedule::ACTIVE_MEMORY;
                 let report = Report { fps: 30.0, ..report() };
                 let ask = Ask {
                     fps: report.fps,
@@ -112,7 +153,12 @@ fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
         .into();
     let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
     let backend = Backend::new(&stack.url(), KEY);
-    let runtime = Handle::current();
+    // The players are woken in batches, so that they leave the machine to the gateway.
+    let runtime = Builder::new_multi_thread()
+        .enable_all()
+        .on_thread_park(|| std::thread::sleep(PLAYERS_NAP))
+        .build()?;
+    let _entered = runtime.enter();
     let tally = Arc::<Tally>::default();
     let sessions = (0..count).map(|_| backend.session()).collect::<Result<Vec<_>>>()?;
     let mut players = JoinSet::new();
@@ -170,6 +216,7 @@ fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
         "sessions": held,
         "failed_sessions": failures.len(),
         "reports_per_second": sent as f64 / seconds,
+        "echoed_share": tally.echoes.load(Relaxed) as f64 / tally.probes.load(Relaxed) as f64,
         "ingested_share": last / tally.reports.load(Relaxed) as f64,
         "gateway_memory_mb": memory_mb,
         "cores": cores.collect::<Map<_, _>>(),
@@ -187,7 +234,8 @@ pub(super) fn run(count: Option<u32>, length: Duration, only: &[String]) -> Resu
         files > sockets as u64 + 300,
         "a process may open only {files} files here: raise `ulimit -Hn`, or give fewer --objects"
     );
-    let mut plan = vec![("quic", TransportKind::Quic, quic), ("websocket", TransportKind::WebSocket, sockets)];
+    let mut plan =
+        vec![("quic", TransportKind::Quic, quic), ("websocket", TransportKind::WebSocket, sockets)];
     super::choose(&mut plan, only, |(name, ..)| name.to_string())?;
     let mut runs = Map::new();
     for (name, transport, count) in plan {

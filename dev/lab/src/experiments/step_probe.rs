@@ -40,6 +40,8 @@ impl<S: Simulation, P: StepProbe<S>> Simulation for Probed<S, P> {
     fn redo(&mut self, command: &CommandOf<S>, lacks: &dyn Fn(ObjectId) -> bool) { self.inner.redo(command, lacks) }
     fn held_bytes(&self) -> usize { self.inner.held_bytes() }
     fn forecast(&mut self) -> Result<(), Malformed> { self.inner.forecast() }
+    fn is_asleep(&self) -> bool { self.inner.is_asleep() }
+    fn skip(&mut self, steps: u64) { self.inner.skip(steps) }
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<S>>) {
         self.probe.step(&mut self.inner, moved, events);
     }

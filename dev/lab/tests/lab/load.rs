@@ -106,3 +106,14 @@ fn the_fleets_model_and_real_processes_serve_the_same_games() {
     assert!(served("real") > 0.1 && (served("model") - served("real")).abs() < 0.1, "{figures:#}");
     assert!(figures["check"]["ingest_cores"]["model_over_real"].as_f64() > Some(0.0), "{figures:#}");
 }
+
+#[test]
+fn small_groups_share_a_few_threads_and_stay_on_their_worker_awake_or_asleep() {
+    let Some(figures) = on_servers("density --objects 20 --seconds 2 --only bouncing,asleep,worlds") else {
+        return;
+    };
+    let run = |run: &str, name: &str| figures["runs"][run][name].as_f64().unwrap();
+    assert!(run("bouncing", "moving_share") == 1.0 && run("asleep", "moving_share") == 0.0, "{figures:#}");
+    assert!(run("asleep", "threads") < 20.0 && run("worlds", "count") == 20.0, "{figures:#}");
+    assert!(figures["groups_per_core"].as_f64() > Some(0.0), "{figures:#}");
+}

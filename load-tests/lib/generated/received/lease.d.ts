@@ -35,6 +35,8 @@ export interface State {
     gravity: number[];
     introduction: bigint[];
     own: Uint8Array;
+    isAsleep: boolean;
+    farOffPermille: number;
 }
 export interface View {
     policy: View_Policy;
@@ -61,11 +63,13 @@ export interface Pace {
     rate: number;
     leadUs: number;
     isLowRate: boolean;
+    isIdle: boolean;
 }
 export interface Ticket {
     worker: string;
     lease: number;
     key: string;
+    revision: number;
     seat?: Ticket_Seat | undefined;
     show?: Ticket_Show | undefined;
 }
@@ -124,6 +128,14 @@ export interface Checkpoint {
     tick: bigint;
     applied: bigint;
     data: Uint8Array;
+    packing: Checkpoint_Packing | undefined;
+    seedChecksums: Uint8Array;
+    coarseness: number;
+}
+export interface Checkpoint_Packing {
+    size: number;
+    base: Uint8Array;
+    copies: number[];
 }
 export interface Commands {
     first: bigint;
@@ -158,6 +170,7 @@ export declare const Note: MessageFns<Note>;
 export declare const Empty: MessageFns<Empty>;
 export declare const Offer: MessageFns<Offer>;
 export declare const Checkpoint: MessageFns<Checkpoint>;
+export declare const Checkpoint_Packing: MessageFns<Checkpoint_Packing>;
 export declare const Commands: MessageFns<Commands>;
 export declare const Events: MessageFns<Events>;
 export declare const Transfer: MessageFns<Transfer>;

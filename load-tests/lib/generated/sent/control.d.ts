@@ -212,6 +212,7 @@ export interface Open {
     grant?: string | undefined;
     replaces?: Ticket | undefined;
     showKey?: string | undefined;
+    lastWorker?: string | undefined;
 }
 export interface Refusal {
     lease?: number | undefined;

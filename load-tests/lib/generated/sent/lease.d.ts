@@ -35,6 +35,8 @@ export interface State {
     gravity?: number[] | undefined;
     introduction?: bigint[] | undefined;
     own?: Uint8Array | undefined;
+    isAsleep?: boolean | undefined;
+    farOffPermille?: number | undefined;
 }
 export interface View {
     policy?: View_Policy | undefined;
@@ -61,11 +63,13 @@ export interface Pace {
     rate?: number | undefined;
     leadUs?: number | undefined;
     isLowRate?: boolean | undefined;
+    isIdle?: boolean | undefined;
 }
 export interface Ticket {
     worker?: string | undefined;
     lease?: number | undefined;
     key?: string | undefined;
+    revision?: number | undefined;
     seat?: Ticket_Seat | undefined;
     show?: Ticket_Show | undefined;
 }
@@ -124,6 +128,14 @@ export interface Checkpoint {
     tick?: bigint | undefined;
     applied?: bigint | undefined;
     data?: Uint8Array | undefined;
+    packing?: Checkpoint_Packing | undefined;
+    seedChecksums?: Uint8Array | undefined;
+    coarseness?: number | undefined;
+}
+export interface Checkpoint_Packing {
+    size?: number | undefined;
+    base?: Uint8Array | undefined;
+    copies?: number[] | undefined;
 }
 export interface Commands {
     first?: bigint | undefined;
@@ -158,6 +170,7 @@ export declare const Note: MessageFns<Note>;
 export declare const Empty: MessageFns<Empty>;
 export declare const Offer: MessageFns<Offer>;
 export declare const Checkpoint: MessageFns<Checkpoint>;
+export declare const Checkpoint_Packing: MessageFns<Checkpoint_Packing>;
 export declare const Commands: MessageFns<Commands>;
 export declare const Events: MessageFns<Events>;
 export declare const Transfer: MessageFns<Transfer>;

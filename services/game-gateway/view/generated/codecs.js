@@ -81,23 +81,23 @@ zero:BigInt(0),supported:!0,parse(i){let s=typeof i=="bigint"?i:BigInt(i);if(s>r
 0,!0)},uDec(i,s){return e.setInt32(0,i,!0),e.setInt32(4,s,!0),e.getBigUint64(0,!0)}}}return{zero:"0",supported:!1,parse(n){return typeof n!="string"&&(n=n.toString()),
 G(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),K(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),G(n),w(n)},uEnc(n){return typeof n!="st\
 ring"&&(n=n.toString()),K(n),w(n)},dec(n,r){return g(n,r)},uDec(n,r){return N(n,r)}}}function G(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
-function K(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var I;function ce(e){var t;I=Object.assign(Object.assign({},e),{encodeUtf8Into:(t=e.encodeUtf8Into)!==null&&t!==void 0?t:B(e.encodeUtf8.bind(e))})}function v(){
+function K(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var I;function ce(e){var t;I=Object.assign(Object.assign({},e),{encodeUtf8Into:(t=e.encodeUtf8Into)!==null&&t!==void 0?t:P(e.encodeUtf8.bind(e))})}function v(){
 if(!I){let e=globalThis;if(!e.TextEncoder||!e.TextDecoder)throw new Error("encoding API missing: install TextEncoder and TextDecoder on globalThis");let t=new e.
 TextEncoder,n=new e.TextDecoder("utf-8",{ignoreBOM:!0}),r,d={encodeUtf8(i){return t.encode(i)},decodeUtf8(i,s){return s?(r||(r=new e.TextDecoder("utf-8",{fatal:!0,
 ignoreBOM:!0})),r.decode(i)):n.decode(i)},checkUtf8(i){try{return encodeURIComponent(i),!0}catch{return!1}}};t.encodeInto&&(d.encodeUtf8Into=t.encodeInto.bind(t));
-let o=String.prototype.isWellFormed;o&&(d.checkUtf8=i=>o.call(i)),ce(d)}return I}function B(e){return(t,n)=>{let r=e(t);return n.set(r),{written:r.byteLength}}}var l;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
-e[e.Bit32=5]="Bit32"})(l||(l={}));var ae=4294967295,pe=2147483647,le=-2147483648,u=class{constructor(t){this.stackPos=[],this.encodeUtf8Into=t?B(t):v().encodeUtf8Into,this.buffer=H,this.viewCache=
+let o=String.prototype.isWellFormed;o&&(d.checkUtf8=i=>o.call(i)),ce(d)}return I}function P(e){return(t,n)=>{let r=e(t);return n.set(r),{written:r.byteLength}}}var l;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
+e[e.Bit32=5]="Bit32"})(l||(l={}));var ae=4294967295,pe=2147483647,le=-2147483648,u=class{constructor(t){this.stackPos=[],this.encodeUtf8Into=t?P(t):v().encodeUtf8Into,this.buffer=H,this.viewCache=
 be,this.pos=0}ensureCapacity(t){let n=this.pos+t;if(n>this.buffer.length){let r=this.buffer.length||he;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
 this.buffer),this.buffer=d}}view(){let t=this.buffer,n=this.viewCache;if(n.byteLength===t.byteLength)return n;let r=new DataView(t.buffer);return this.viewCache=
 r,r}finish(){let t=this.buffer.slice(0,this.pos);return this.pos=0,this.stackPos=[],t}fork(){return this.stackPos.push(this.pos),this.ensureCapacity(y),this.buffer[this.
-pos++]=0,this}join(){let t=this.stackPos.pop();if(t===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-t-y,r=P(n);return r>y&&(this.ensureCapacity(
+pos++]=0,this}join(){let t=this.stackPos.pop();if(t===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-t-y,r=B(n);return r>y&&(this.ensureCapacity(
 r-y),this.buffer.copyWithin(t+r,t+y,this.pos)),this.pos=t,this.uint32(n),this.pos+=n,this}tag(t,n){return this.uint32((t<<3|n)>>>0)}raw(t){return this.ensureCapacity(
 t.length),this.buffer.set(t,this.pos),this.pos+=t.length,this}uint32(t){if(V(t),this.ensureCapacity(5),t<128)return this.buffer[this.pos++]=t,this;for(;t>127;)this.
 buffer[this.pos++]=t&127|128,t>>>=7;return this.buffer[this.pos++]=t,this}int32(t){if(C(t),t>=0)return this.uint32(t);this.ensureCapacity(10);for(let n=0;n<9;n++)
 this.buffer[this.pos++]=t&127|128,t>>=7;return this.buffer[this.pos++]=1,this}bool(t){return this.ensureCapacity(1),this.buffer[this.pos++]=t?1:0,this}bytes(t){
 return this.uint32(t.byteLength),this.raw(t)}string(t){typeof t!="string"&&(t=String(t));let n=t.length;if(n<=Z){this.ensureCapacity(n+1);let c=this.buffer,p=this.
-pos;c[p++]=n;let x=0;for(;x<n;x++){let O=t.charCodeAt(x);if(O>127)break;c[p++]=O}if(x==n)return this.pos=p,this}this.ensureCapacity(n*3+5);let r=P(n),d=this.buffer,
-o=this.pos,{written:i}=this.encodeUtf8Into(t,d.subarray(o+r)),s=P(i);return s!=r&&d.copyWithin(o+s,o+r,o+r+i),this.uint32(i),this.pos+=i,this}float(t){return ye(
+pos;c[p++]=n;let x=0;for(;x<n;x++){let O=t.charCodeAt(x);if(O>127)break;c[p++]=O}if(x==n)return this.pos=p,this}this.ensureCapacity(n*3+5);let r=B(n),d=this.buffer,
+o=this.pos,{written:i}=this.encodeUtf8Into(t,d.subarray(o+r)),s=B(i);return s!=r&&d.copyWithin(o+s,o+r,o+r+i),this.uint32(i),this.pos+=i,this}float(t){return ye(
 t),this.ensureCapacity(4),this.view().setFloat32(this.pos,t,!0),this.pos+=4,this}double(t){return this.ensureCapacity(8),this.view().setFloat64(this.pos,t,!0),this.
 pos+=8,this}fixed32(t){return V(t),this.ensureCapacity(4),this.view().setUint32(this.pos,t,!0),this.pos+=4,this}sfixed32(t){return C(t),this.ensureCapacity(4),this.
 view().setInt32(this.pos,t,!0),this.pos+=4,this}sint32(t){return C(t),this.uint32((t<<1^t>>31)>>>0)}sfixed64(t){let n=a.enc(t);this.ensureCapacity(8);let r=this.
@@ -106,7 +106,7 @@ setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}int64
 r=n.hi>>31,d=n.lo<<1^r,o=(n.hi<<1|n.lo>>>31)^r;return this.writeVarint64(d,o)}uint64(t){let n=a.uEnc(t);return this.writeVarint64(n.lo,n.hi)}writeVarint64(t,n){
 this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let s=0;s<28;s=s+7){let c=t>>>s,p=!(!(c>>>7)&&n==0);if(r[d++]=(p?c|128:c)&255,!p)return this.pos=d,this}
 let o=t>>>28&15|(n&7)<<4,i=n>>3!=0;if(r[d++]=(i?o|128:o)&255,!i)return this.pos=d,this;for(let s=3;s<31;s=s+7){let c=n>>>s,p=!!(c>>>7);if(r[d++]=(p?c|128:c)&255,
-!p)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},he=128,y=1,H=new Uint8Array(0),be=new DataView(H.buffer),Z=32;function P(e){return e<128?1:e<
+!p)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},he=128,y=1,H=new Uint8Array(0),be=new DataView(H.buffer),Z=32;function B(e){return e<128?1:e<
 16384?2:e<2097152?3:e<268435456?4:5}var f=class{constructor(t,n=v().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=W,this.uint32=
 j,this.buf=t,this.len=t.length,this.pos=0,this.view=new DataView(t.buffer,t.byteOffset,t.byteLength)}tag(){let t=this.pos,n=this.uint32(),r=this.pos-t;if(r>5||r==
 5&&this.buf[this.pos-1]>15)throw new Error("illegal tag: varint overflows uint32");let d=n>>>3,o=n&7;if(d<=0||o>5)throw new Error("illegal tag: field no "+d+" w\
@@ -125,11 +125,11 @@ String,o)}return this.decodeUtf8(d.subarray(r,this.pos),t)}};function C(e){if(ty
  int32: "+typeof e);if(!Number.isInteger(e)||e>pe||e<le)throw new Error("invalid int32: "+e)}function V(e){if(typeof e=="string")e=Number(e);else if(typeof e!="\
 number")throw new Error("invalid uint32: "+typeof e);if(!Number.isInteger(e)||e>ae||e<0)throw new Error("invalid uint32: "+e)}function ye(e){if(typeof e=="strin\
 g"){let t=e;if(e=Number(e),Number.isNaN(e)&&t!=="NaN")throw new Error("invalid float32: "+t)}else if(typeof e!="number")throw new Error("invalid float32: "+typeof e);
-if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var Q={};M(Q,{Mesh:()=>A,Note:()=>z,Packet:()=>Y,RenderNote:()=>$,StreamStatus:()=>U,Ticket:()=>k,ToGame:()=>q});function ke(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var Y={decode(e,t){let n=e instanceof
+if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var Q={};M(Q,{Mesh:()=>R,Note:()=>Y,Packet:()=>z,RenderNote:()=>$,StreamStatus:()=>A,Ticket:()=>k,ToGame:()=>q});function ke(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var z={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
 void 0?n.len:n.pos+t,o=ke();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.ack=Ee.decode(
 n,n.uint32());continue}case 3:{if(i!==26)break;o.segment=De.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.state=Ne.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.pace=Be.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.view=Ie.decode(n,n.uint32());continue}case 7:{if(i!==58)break;o.inputs=n.bytes();
+if(i!==42)break;o.pace=Pe.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.view=Ie.decode(n,n.uint32());continue}case 7:{if(i!==58)break;o.inputs=n.bytes();
 continue}case 15:{if(i!==120)break;o.number=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _e(){
 return{largest:0n,delayUs:0,runs:[]}}var Ee={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
 buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=_e();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
@@ -139,43 +139,45 @@ function xe(){return{offset:0n,data:new Uint8Array(0)}}var De={decode(e,t){let n
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==8)break;o.offset=n.uint64();continue}case 2:{if(i!==18)break;o.data=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
 n.__tsProtoDecodeDepth=r}}};function we(){return{tick:0n,applied:0n,unsettled:void 0,count:0,samples:new Uint8Array(0),stepCostUs:0,basis:0n,odds:0n,keepsOdds:!1,
-coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0)}}var Ne={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=we();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==24)break;o.unsettled=n.uint64();continue}case 4:{
-if(i!==32)break;o.count=n.uint32();continue}case 5:{if(i!==42)break;o.samples=n.bytes();continue}case 6:{if(i!==48)break;o.stepCostUs=n.uint32();continue}case 7:{
-if(i!==56)break;o.basis=n.uint64();continue}case 8:{if(i!==64)break;o.odds=n.uint64();continue}case 9:{if(i!==72)break;o.keepsOdds=n.bool();continue}case 10:{if(i!==
-80)break;o.coarseness=n.uint32();continue}case 11:{if(i===88){o.gravity.push(n.sint32());continue}if(i===90){let s=n.uint32()+n.pos;for(;n.pos<s;)o.gravity.push(
-n.sint32());continue}break}case 12:{if(i===96){o.introduction.push(n.uint64());continue}if(i===98){let s=n.uint32()+n.pos;for(;n.pos<s;)o.introduction.push(n.uint64());
-continue}break}case 13:{if(i!==106)break;o.own=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Te(){
+coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0),isAsleep:!1,farOffPermille:0}}var Ne={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=we();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==24)break;
+o.unsettled=n.uint64();continue}case 4:{if(i!==32)break;o.count=n.uint32();continue}case 5:{if(i!==42)break;o.samples=n.bytes();continue}case 6:{if(i!==48)break;
+o.stepCostUs=n.uint32();continue}case 7:{if(i!==56)break;o.basis=n.uint64();continue}case 8:{if(i!==64)break;o.odds=n.uint64();continue}case 9:{if(i!==72)break;
+o.keepsOdds=n.bool();continue}case 10:{if(i!==80)break;o.coarseness=n.uint32();continue}case 11:{if(i===88){o.gravity.push(n.sint32());continue}if(i===90){let s=n.
+uint32()+n.pos;for(;n.pos<s;)o.gravity.push(n.sint32());continue}break}case 12:{if(i===96){o.introduction.push(n.uint64());continue}if(i===98){let s=n.uint32()+
+n.pos;for(;n.pos<s;)o.introduction.push(n.uint64());continue}break}case 13:{if(i!==106)break;o.own=n.bytes();continue}case 14:{if(i!==112)break;o.isAsleep=n.bool();
+continue}case 15:{if(i!==120)break;o.farOffPermille=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Te(){
 return{policy:0,periodMs:0,toleranceMm:0,budgetKbps:0,focus:[]}}var Ie={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Te();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==8)break;o.policy=n.int32();continue}case 2:{if(i!==16)break;o.periodMs=n.uint32();continue}case 3:{if(i!==24)break;o.toleranceMm=n.uint32();continue}case 4:{
 if(i!==32)break;o.budgetKbps=n.uint32();continue}case 5:{if(i===45){o.focus.push(n.float());continue}if(i===42){let s=n.uint32()+n.pos;for(;n.pos<s;)o.focus.push(
 n.float());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ve(){return{shownTicks:0,rate:0,leadUs:0,
-isLowRate:!1}}var Be={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==9)break;o.shownTicks=
-n.double();continue}case 2:{if(i!==21)break;o.rate=n.float();continue}case 3:{if(i!==24)break;o.leadUs=n.uint32();continue}case 4:{if(i!==32)break;o.isLowRate=n.
-bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Pe(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
-var k={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Pe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.worker=n.string();continue}case 2:{
-if(i!==21)break;o.lease=n.fixed32();continue}case 3:{if(i!==26)break;o.key=n.string();continue}case 4:{if(i!==34)break;o.seat=Re.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.show=Ae.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ce(){return{
-world:"",visit:0n}}var Re={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
-on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ce();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.
-world=n.string();continue}case 2:{if(i!==17)break;o.visit=n.fixed64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
-function Ue(){return{session:"",key:"",end:0}}var Ae={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ue();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==10)break;o.session=n.string();continue}case 2:{if(i!==18)break;o.key=n.string();continue}case 3:{if(i!==24)break;o.end=n.int32();continue}}if((i&7)===4||
-i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Se(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
+isLowRate:!1,isIdle:!1}}var Pe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode re\
+cursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==9)break;
+o.shownTicks=n.double();continue}case 2:{if(i!==21)break;o.rate=n.float();continue}case 3:{if(i!==24)break;o.leadUs=n.uint32();continue}case 4:{if(i!==32)break;
+o.isLowRate=n.bool();continue}case 5:{if(i!==40)break;o.isIdle=n.bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function Be(){return{worker:"",lease:0,key:"",revision:0,seat:void 0,show:void 0}}var k={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Be();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.worker=n.string();continue}case 2:{if(i!==21)break;o.lease=n.fixed32();continue}case 3:{if(i!==26)break;
+o.key=n.string();continue}case 6:{if(i!==48)break;o.revision=n.uint32();continue}case 4:{if(i!==34)break;o.seat=Ue.decode(n,n.uint32());continue}case 5:{if(i!==
+42)break;o.show=Re.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ce(){return{world:"",
+visit:0n}}var Ue={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit \
+exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ce();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.world=n.
+string();continue}case 2:{if(i!==17)break;o.visit=n.fixed64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ae(){
+return{session:"",key:"",end:0}}var Re={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf d\
+ecode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ae();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+10)break;o.session=n.string();continue}case 2:{if(i!==18)break;o.key=n.string();continue}case 3:{if(i!==24)break;o.end=n.int32();continue}}if((i&7)===4||i===0)break;
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Se(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
 events:void 0,commit:void 0,transfer:void 0,transferred:void 0,stop:void 0,ended:void 0,draining:void 0,failed:void 0,membershipUpdate:void 0,retiring:void 0,world:void 0,
-components:void 0,render:void 0,describe:void 0}}var z={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+components:void 0,render:void 0,describe:void 0}}var Y={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
 "protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Se();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
 if(i!==10)break;o.offer=Fe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.need=n.bytes();continue}case 3:{if(i!==26)break;o.part=n.bytes();continue}case 4:{
-if(i!==34)break;o.have=n.bytes();continue}case 5:{if(i!==42)break;o.checkpoint=ge.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.commands=je.decode(n,n.
-uint32());continue}case 7:{if(i!==58)break;o.events=Ke.decode(n,n.uint32());continue}case 8:{if(i!==64)break;o.commit=n.uint64();continue}case 9:{if(i!==74)break;
-o.transfer=He.decode(n,n.uint32());continue}case 10:{if(i!==80)break;o.transferred=n.uint64();continue}case 11:{if(i!==90)break;o.stop=h.decode(n,n.uint32());continue}case 12:{
+if(i!==34)break;o.have=n.bytes();continue}case 5:{if(i!==42)break;o.checkpoint=ge.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.commands=Ke.decode(n,n.
+uint32());continue}case 7:{if(i!==58)break;o.events=He.decode(n,n.uint32());continue}case 8:{if(i!==64)break;o.commit=n.uint64();continue}case 9:{if(i!==74)break;
+o.transfer=ze.decode(n,n.uint32());continue}case 10:{if(i!==80)break;o.transferred=n.uint64();continue}case 11:{if(i!==90)break;o.stop=h.decode(n,n.uint32());continue}case 12:{
 if(i!==98)break;o.ended=h.decode(n,n.uint32());continue}case 13:{if(i!==106)break;o.draining=h.decode(n,n.uint32());continue}case 14:{if(i!==114)break;o.failed=
-n.string();continue}case 15:{if(i!==122)break;o.membershipUpdate=Ye.decode(n,n.uint32());continue}case 16:{if(i!==130)break;o.retiring=h.decode(n,n.uint32());continue}case 17:{
+n.string();continue}case 15:{if(i!==122)break;o.membershipUpdate=qe.decode(n,n.uint32());continue}case 16:{if(i!==130)break;o.retiring=h.decode(n,n.uint32());continue}case 17:{
 if(i!==138)break;o.world=n.bytes();continue}case 18:{if(i!==146)break;o.components=n.bytes();continue}case 19:{if(i!==154)break;o.render=n.bytes();continue}case 20:{
 if(i!==162)break;o.describe=h.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Oe(){return{}}
 var h={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
@@ -183,116 +185,122 @@ n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Oe();for(;n.pos<
 n.__tsProtoDecodeDepth=r}}};function Me(){return{hash:new Uint8Array(0),size:0n}}var Fe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;
 if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Me();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.hash=n.bytes();continue}case 2:{if(i!==16)break;o.size=n.uint64();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function We(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0)}}var ge={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=We();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();
-continue}case 3:{if(i!==24)break;o.applied=n.uint64();continue}case 4:{if(i!==34)break;o.data=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Le(){return{first:0n,tick:0n,commands:[],isContinued:!1}}var je={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Le();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.first=n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();continue}case 3:{if(i!==26)break;
-o.commands.push(n.bytes());continue}case 4:{if(i!==32)break;o.isContinued=n.bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Ge(){return{tick:0n,applied:0n,events:[]}}var Ke={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ge();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==26)break;o.events.push(n.bytes());continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ve(){return{epoch:0n,to:void 0}}var He={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.to=k.decode(
-n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ze(){return{tick:0n,added:[],removed:[]}}var Ye={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i===16){
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function We(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0),packing:void 0,seedChecksums:new Uint8Array(
+0),coarseness:0}}var ge={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion\
+ limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=We();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=
+n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();continue}case 3:{if(i!==24)break;o.applied=n.uint64();continue}case 4:{if(i!==34)break;o.data=n.bytes();
+continue}case 5:{if(i!==42)break;o.packing=je.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.seedChecksums=n.bytes();continue}case 7:{if(i!==56)break;o.
+coarseness=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Le(){return{size:0,base:new Uint8Array(
+0),copies:[]}}var je={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
+mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Le();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.size=
+n.uint32();continue}case 2:{if(i!==18)break;o.base=n.bytes();continue}case 3:{if(i===24){o.copies.push(n.uint32());continue}if(i===26){let s=n.uint32()+n.pos;for(;n.
+pos<s;)o.copies.push(n.uint32());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ge(){return{first:0n,
+tick:0n,commands:[],isContinued:!1}}var Ke={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protob\
+uf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ge();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+if(i!==8)break;o.first=n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();continue}case 3:{if(i!==26)break;o.commands.push(n.bytes());continue}case 4:{
+if(i!==32)break;o.isContinued=n.bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ve(){return{tick:0n,
+applied:0n,events:[]}}var He={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
+rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;
+o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==26)break;o.events.push(n.bytes());continue}}if((i&7)===4||i===0)
+break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ze(){return{epoch:0n,to:void 0}}var ze={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
+__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
+pos+t,o=Ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.to=k.decode(n,n.uint32());
+continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ye(){return{tick:0n,added:[],removed:[]}}var qe={decode(e,t){
+let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ye();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i===16){
 o.added.push(n.uint64());continue}if(i===18){let s=n.uint32()+n.pos;for(;n.pos<s;)o.added.push(n.uint64());continue}break}case 3:{if(i===24){o.removed.push(n.uint64());
 continue}if(i===26){let s=n.uint32()+n.pos;for(;n.pos<s;)o.removed.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function ze(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
+r}}};function Xe(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
 glance:void 0,revokedSite:void 0}}var q={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
-decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-10)break;o.welcome=Xe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=Qe.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=rn.decode(
-n,n.uint32());continue}case 4:{if(i!==34)break;o.opened=k.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=an.decode(n,n.uint32());continue}case 6:{
-if(i!==50)break;o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=fn.decode(n,n.uint32());
-continue}case 9:{if(i!==74)break;o.host=un.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=
-nn.decode(n,n.uint32());continue}case 12:{if(i!==98)break;o.revokedSite=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function qe(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var Xe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=qe();for(;n.pos<
+decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+10)break;o.welcome=Qe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=me.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=fn.decode(
+n,n.uint32());continue}case 4:{if(i!==34)break;o.opened=k.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=ln.decode(n,n.uint32());continue}case 6:{
+if(i!==50)break;o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=un.decode(n,n.uint32());
+continue}case 9:{if(i!==74)break;o.host=an.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=
+on.decode(n,n.uint32());continue}case 12:{if(i!==98)break;o.revokedSite=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function $e(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var Qe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=$e();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{
 if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&
-7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $e(){return{cause:0,reason:"",retryAfterMs:0}}var Qe={decode(e,t){let n=e instanceof
+7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){return{cause:0,reason:"",retryAfterMs:0}}var me={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=$e();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
-continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){
+void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
+continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function en(){
 return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:"",revision:0}}
-var me={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{
+var nn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{
 if(i!==18)break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==
 45)break;o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;
 o.tickHz=n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;
 o.gpuPercent=n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)
 break;o.reason=n.string();continue}case 15:{if(i!==120)break;o.revision=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function en(){return{request:0n,group:""}}var nn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+r}}};function tn(){return{request:0n,group:""}}var on={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
 if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function tn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<
+r}}};function rn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var U={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=rn();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;
-o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=R.decode(n,n.uint32());continue}case 6:{
-if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,reason:"",
-site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=
-100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.
+o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=U.decode(n,n.uint32());continue}case 6:{
+if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{request:0n,reason:"",
+site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=
+100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.
 uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=
-R.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;
+U.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;
 o.deadlineMs=n.uint32();continue}case 7:{if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===
-4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var fn={decode(e,t){let n=e instanceof
+4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function sn(){return{strategy:0,allowsPeers:!1,sites:[]}}var un={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=
-n.bool();continue}case 3:{if(i!==26)break;o.sites.push(R.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function sn(){return{id:0,epoch:0n,group:void 0,key:""}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=me.decode(n,n.uint32());
-continue}case 4:{if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function cn(){return{
-lease:0,reason:"",retryAfterMs:0}}var an={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
- decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=
+n.bool();continue}case 3:{if(i!==26)break;o.sites.push(U.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function cn(){return{id:0,epoch:0n,group:void 0,key:""}}var an={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=nn.decode(n,n.uint32());
+continue}case 4:{if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{
+lease:0,reason:"",retryAfterMs:0}}var ln={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
 13)break;o.lease=n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===
-4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
+4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function hn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
 __tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
-pos+t,o=pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.wish=hn.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.streamStatus=
-U.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.mesh=A.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.style=xn.decode(n,n.uint32());continue}case 5:{
+pos+t,o=hn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.wish=yn.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.streamStatus=
+A.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.mesh=R.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.style=wn.decode(n,n.uint32());continue}case 5:{
 if(i!==42)break;o.order=X.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.forget=X.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}
-return o}finally{n.__tsProtoDecodeDepth=r}}};function ln(){return{passes:[],world:"",paints:[],meshes:[],budgetKbps:0}}var hn={decode(e,t){let n=e instanceof f?
+return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){return{passes:[],world:"",paints:[],meshes:[],budgetKbps:0}}var yn={decode(e,t){let n=e instanceof f?
 e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=ln();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.passes.push(n.string());continue}case 2:{if(i!==18)break;o.world=
-n.string();continue}case 3:{if(i!==26)break;o.paints.push(yn.decode(n,n.uint32()));continue}case 4:{if(i===33){o.meshes.push(n.fixed64());continue}if(i===34){let s=n.
+void 0?n.len:n.pos+t,o=bn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.passes.push(n.string());continue}case 2:{if(i!==18)break;o.world=
+n.string();continue}case 3:{if(i!==26)break;o.paints.push(_n.decode(n,n.uint32()));continue}case 4:{if(i===33){o.meshes.push(n.fixed64());continue}if(i===34){let s=n.
 uint32()+n.pos;for(;n.pos<s;)o.meshes.push(n.fixed64());continue}break}case 5:{if(i!==40)break;o.budgetKbps=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(
-i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){return{tag:0n,rgba:0}}var yn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=bn();for(;n.pos<
+i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function kn(){return{tag:0n,rgba:0}}var _n={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tag=n.uint64();continue}case 2:{if(i!==21)break;o.rgba=n.fixed32();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function kn(){return{isLive:!1,isWhole:!1,hasAvatar:!1,objects:0,coarseness:0,focus:[],sites:[],isSilent:!1}}
-var U={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.isLive=n.bool();continue}case 2:{
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function En(){return{isLive:!1,isWhole:!1,hasAvatar:!1,objects:0,coarseness:0,focus:[],sites:[],isSilent:!1}}
+var A={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=En();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.isLive=n.bool();continue}case 2:{
 if(i!==16)break;o.isWhole=n.bool();continue}case 3:{if(i!==24)break;o.hasAvatar=n.bool();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{
 if(i!==40)break;o.coarseness=n.uint32();continue}case 6:{if(i===53){o.focus.push(n.float());continue}if(i===50){let s=n.uint32()+n.pos;for(;n.pos<s;)o.focus.push(
 n.float());continue}break}case 7:{if(i!==58)break;o.sites.push(n.string());continue}case 8:{if(i!==64)break;o.isSilent=n.bool();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _n(){return{id:0,hash:0n,origin:[],step:[],vertices:new Uint8Array(0),indices:new Uint8Array(0)}}
-var A={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=_n();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function xn(){return{id:0,hash:0n,origin:[],step:[],vertices:new Uint8Array(0),indices:new Uint8Array(0)}}
+var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=xn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{
 if(i!==17)break;o.hash=n.fixed64();continue}case 3:{if(i===29){o.origin.push(n.float());continue}if(i===26){let s=n.uint32()+n.pos;for(;n.pos<s;)o.origin.push(n.
 float());continue}break}case 4:{if(i===37){o.step.push(n.float());continue}if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.step.push(n.float());continue}break}case 5:{
 if(i!==42)break;o.vertices=n.bytes();continue}case 6:{if(i!==50)break;o.indices=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function En(){return{id:0,mesh:0,batch:0,scale:[],rgba:0}}var xn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=En();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+r}}};function Dn(){return{id:0,mesh:0,batch:0,scale:[],rgba:0}}var wn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{if(i!==16)break;o.mesh=n.uint32();continue}case 3:{if(i!==24)break;o.batch=n.uint32();continue}case 4:{
 if(i===37){o.scale.push(n.float());continue}if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.scale.push(n.float());continue}break}case 5:{if(i!==45)break;o.rgba=
-n.fixed32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{ids:[]}}var X={decode(e,t){let n=e instanceof
+n.fixed32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Nn(){return{ids:[]}}var X={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i===8){o.ids.push(n.uint32());continue}if(i===10){let s=n.uint32()+n.pos;for(;n.
+void 0?n.len:n.pos+t,o=Nn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i===8){o.ids.push(n.uint32());continue}if(i===10){let s=n.uint32()+n.pos;for(;n.
 pos<s;)o.ids.push(n.uint32());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};var de={};M(de,{Group:()=>E,Inputs:()=>re,Note:()=>m,Packet:()=>J,RenderNote:()=>oe,Ticket:()=>b,ToGateway:()=>ee,Wish:()=>S});var J={encode(e,t=new u){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message\
-.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&wn.encode(e.ack,t.uint32(18).fork()).join(),e.segment!==void 0&&Nn.encode(e.segment,
-t.uint32(26).fork()).join(),e.state!==void 0&&Tn.encode(e.state,t.uint32(34).fork()).join(),e.pace!==void 0&&vn.encode(e.pace,t.uint32(42).fork()).join(),e.view!==
-void 0&&In.encode(e.view,t.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&t.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
+.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&Tn.encode(e.ack,t.uint32(18).fork()).join(),e.segment!==void 0&&In.encode(e.segment,
+t.uint32(26).fork()).join(),e.state!==void 0&&vn.encode(e.state,t.uint32(34).fork()).join(),e.pace!==void 0&&Bn.encode(e.pace,t.uint32(42).fork()).join(),e.view!==
+void 0&&Pn.encode(e.view,t.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&t.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
 asUintN(64,e.number)!==e.number)throw new globalThis.Error("value provided for field message.number of type uint64 too large");t.uint32(120).uint64(e.number)}return t}},
-wn={encode(e,t=new u){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
+Tn={encode(e,t=new u){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
 ssage.largest of type uint64 too large");t.uint32(8).uint64(e.largest)}if(e.delayUs!==void 0&&e.delayUs!==0&&t.uint32(16).uint32(e.delayUs),e.runs!==void 0&&e.runs.
 length!==0){t.uint32(26).fork();for(let n of e.runs){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field runs of type uint64\
- is too large");t.uint64(n)}t.join()}return t}},Nn={encode(e,t=new u){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
+ is too large");t.uint64(n)}t.join()}return t}},In={encode(e,t=new u){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
 Error("value provided for field message.offset of type uint64 too large");t.uint32(8).uint64(e.offset)}return e.data!==void 0&&e.data.length!==0&&t.uint32(18).bytes(
-e.data),t}},Tn={encode(e,t=new u){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
+e.data),t}},vn={encode(e,t=new u){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
 ssage.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
 Error("value provided for field message.applied of type uint64 too large");t.uint32(16).uint64(e.applied)}if(e.unsettled!==void 0){if(BigInt.asUintN(64,e.unsettled)!==
 e.unsettled)throw new globalThis.Error("value provided for field message.unsettled of type uint64 too large");t.uint32(24).uint64(e.unsettled)}if(e.count!==void 0&&
@@ -303,48 +311,53 @@ alue provided for field message.odds of type uint64 too large");t.uint32(64).uin
 e.coarseness!==void 0&&e.coarseness!==0&&t.uint32(80).uint32(e.coarseness),e.gravity!==void 0&&e.gravity.length!==0){t.uint32(90).fork();for(let n of e.gravity)
 t.sint32(n);t.join()}if(e.introduction!==void 0&&e.introduction.length!==0){t.uint32(98).fork();for(let n of e.introduction){if(BigInt.asUintN(64,n)!==n)throw new globalThis.
 Error("a value provided in array field introduction of type uint64 is too large");t.uint64(n)}t.join()}return e.own!==void 0&&e.own.length!==0&&t.uint32(106).bytes(
-e.own),t}},In={encode(e,t=new u){if(e.policy!==void 0&&e.policy!==0&&t.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&t.uint32(16).uint32(e.periodMs),
-e.toleranceMm!==void 0&&e.toleranceMm!==0&&t.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&t.uint32(32).uint32(e.budgetKbps),e.focus!==
-void 0&&e.focus.length!==0){t.uint32(42).fork();for(let n of e.focus)t.float(n);t.join()}return t}},vn={encode(e,t=new u){return e.shownTicks!==void 0&&e.shownTicks!==
+e.own),e.isAsleep!==void 0&&e.isAsleep!==!1&&t.uint32(112).bool(e.isAsleep),e.farOffPermille!==void 0&&e.farOffPermille!==0&&t.uint32(120).uint32(e.farOffPermille),
+t}},Pn={encode(e,t=new u){if(e.policy!==void 0&&e.policy!==0&&t.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&t.uint32(16).uint32(e.periodMs),e.
+toleranceMm!==void 0&&e.toleranceMm!==0&&t.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&t.uint32(32).uint32(e.budgetKbps),e.focus!==
+void 0&&e.focus.length!==0){t.uint32(42).fork();for(let n of e.focus)t.float(n);t.join()}return t}},Bn={encode(e,t=new u){return e.shownTicks!==void 0&&e.shownTicks!==
 0&&t.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&t.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&t.uint32(24).uint32(e.leadUs),e.isLowRate!==
-void 0&&e.isLowRate!==!1&&t.uint32(32).bool(e.isLowRate),t}},b={encode(e,t=new u){return e.worker!==void 0&&e.worker!==""&&t.uint32(10).string(e.worker),e.lease!==
-void 0&&e.lease!==0&&t.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&t.uint32(26).string(e.key),e.seat!==void 0&&Bn.encode(e.seat,t.uint32(34).fork()).
-join(),e.show!==void 0&&Pn.encode(e.show,t.uint32(42).fork()).join(),t}},Bn={encode(e,t=new u){if(e.world!==void 0&&e.world!==""&&t.uint32(10).string(e.world),e.
-visit!==void 0&&e.visit!==0n){if(BigInt.asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too lar\
-ge");t.uint32(17).fixed64(e.visit)}return t}},Pn={encode(e,t=new u){return e.session!==void 0&&e.session!==""&&t.uint32(10).string(e.session),e.key!==void 0&&e.
-key!==""&&t.uint32(18).string(e.key),e.end!==void 0&&e.end!==0&&t.uint32(24).int32(e.end),t}},m={encode(e,t=new u){if(e.offer!==void 0&&Cn.encode(e.offer,t.uint32(
-10).fork()).join(),e.need!==void 0&&t.uint32(18).bytes(e.need),e.part!==void 0&&t.uint32(26).bytes(e.part),e.have!==void 0&&t.uint32(34).bytes(e.have),e.checkpoint!==
-void 0&&Rn.encode(e.checkpoint,t.uint32(42).fork()).join(),e.commands!==void 0&&Un.encode(e.commands,t.uint32(50).fork()).join(),e.events!==void 0&&An.encode(e.
-events,t.uint32(58).fork()).join(),e.commit!==void 0){if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.com\
-mit of type uint64 too large");t.uint32(64).uint64(e.commit)}if(e.transfer!==void 0&&Sn.encode(e.transfer,t.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.
-asUintN(64,e.transferred)!==e.transferred)throw new globalThis.Error("value provided for field message.transferred of type uint64 too large");t.uint32(80).uint64(
-e.transferred)}return e.stop!==void 0&&_.encode(e.stop,t.uint32(90).fork()).join(),e.ended!==void 0&&_.encode(e.ended,t.uint32(98).fork()).join(),e.draining!==void 0&&
-_.encode(e.draining,t.uint32(106).fork()).join(),e.failed!==void 0&&t.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&On.encode(e.membershipUpdate,t.uint32(
-122).fork()).join(),e.retiring!==void 0&&_.encode(e.retiring,t.uint32(130).fork()).join(),e.world!==void 0&&t.uint32(138).bytes(e.world),e.components!==void 0&&
-t.uint32(146).bytes(e.components),e.render!==void 0&&t.uint32(154).bytes(e.render),e.describe!==void 0&&_.encode(e.describe,t.uint32(162).fork()).join(),t}},_={
-encode(e,t=new u){return t}},Cn={encode(e,t=new u){if(e.hash!==void 0&&e.hash.length!==0&&t.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(
-64,e.size)!==e.size)throw new globalThis.Error("value provided for field message.size of type uint64 too large");t.uint32(16).uint64(e.size)}return t}},Rn={encode(e,t=new u){
-if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");t.uint32(8).uint64(e.epoch)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
- message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
-Error("value provided for field message.applied of type uint64 too large");t.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&t.uint32(34).
-bytes(e.data),t}},Un={encode(e,t=new u){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided fo\
-r field message.first of type uint64 too large");t.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.
-Error("value provided for field message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.
-commands)t.uint32(26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&t.uint32(32).bool(e.isContinued),t}},An={encode(e,t=new u){if(e.tick!==void 0&&
-e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(
-e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied \
-of type uint64 too large");t.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)t.uint32(26).bytes(n);return t}},Sn={encode(e,t=new u){
-if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");t.uint32(8).uint64(e.epoch)}return e.to!==void 0&&b.encode(e.to,t.uint32(18).fork()).join(),t}},On={encode(e,t=new u){if(e.tick!==void 0&&e.tick!==0n){
-if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.
-added!==void 0&&e.added.length!==0){t.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array \
-field added of type uint64 is too large");t.uint64(n)}t.join()}if(e.removed!==void 0&&e.removed.length!==0){t.uint32(26).fork();for(let n of e.removed){if(BigInt.
-asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");t.uint64(n)}t.join()}return t}};var ee={encode(e,t=new u){return e.hello!==void 0&&Mn.encode(e.hello,t.uint32(10).fork()).join(),e.report!==void 0&&te.encode(e.report,t.uint32(18).fork()).join(),
-e.ask!==void 0&&jn.encode(e.ask,t.uint32(26).fork()).join(),e.open!==void 0&&Yn.encode(e.open,t.uint32(34).fork()).join(),e.attach!==void 0&&b.encode(e.attach,t.
-uint32(42).fork()).join(),e.release!==void 0&&b.encode(e.release,t.uint32(50).fork()).join(),e.renew!==void 0&&t.uint32(58).string(e.renew),e.survey!==void 0&&Vn.
-encode(e.survey,t.uint32(66).fork()).join(),e.offer!==void 0&&Hn.encode(e.offer,t.uint32(74).fork()).join(),e.hosted!==void 0&&zn.encode(e.hosted,t.uint32(82).fork()).
-join(),e.glimpse!==void 0&&Ln.encode(e.glimpse,t.uint32(90).fork()).join(),t}},Mn={encode(e,t=new u){if(e.minVersion!==void 0&&e.minVersion!==0&&t.uint32(8).uint32(
+void 0&&e.isLowRate!==!1&&t.uint32(32).bool(e.isLowRate),e.isIdle!==void 0&&e.isIdle!==!1&&t.uint32(40).bool(e.isIdle),t}},b={encode(e,t=new u){return e.worker!==
+void 0&&e.worker!==""&&t.uint32(10).string(e.worker),e.lease!==void 0&&e.lease!==0&&t.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&t.uint32(26).string(
+e.key),e.revision!==void 0&&e.revision!==0&&t.uint32(48).uint32(e.revision),e.seat!==void 0&&Cn.encode(e.seat,t.uint32(34).fork()).join(),e.show!==void 0&&Un.encode(
+e.show,t.uint32(42).fork()).join(),t}},Cn={encode(e,t=new u){if(e.world!==void 0&&e.world!==""&&t.uint32(10).string(e.world),e.visit!==void 0&&e.visit!==0n){if(BigInt.
+asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too large");t.uint32(17).fixed64(e.visit)}return t}},
+Un={encode(e,t=new u){return e.session!==void 0&&e.session!==""&&t.uint32(10).string(e.session),e.key!==void 0&&e.key!==""&&t.uint32(18).string(e.key),e.end!==void 0&&
+e.end!==0&&t.uint32(24).int32(e.end),t}},m={encode(e,t=new u){if(e.offer!==void 0&&An.encode(e.offer,t.uint32(10).fork()).join(),e.need!==void 0&&t.uint32(18).bytes(
+e.need),e.part!==void 0&&t.uint32(26).bytes(e.part),e.have!==void 0&&t.uint32(34).bytes(e.have),e.checkpoint!==void 0&&Rn.encode(e.checkpoint,t.uint32(42).fork()).
+join(),e.commands!==void 0&&On.encode(e.commands,t.uint32(50).fork()).join(),e.events!==void 0&&Mn.encode(e.events,t.uint32(58).fork()).join(),e.commit!==void 0){
+if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.commit of type uint64 too large");t.uint32(64).uint64(e.commit)}
+if(e.transfer!==void 0&&Fn.encode(e.transfer,t.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.asUintN(64,e.transferred)!==e.transferred)throw new globalThis.
+Error("value provided for field message.transferred of type uint64 too large");t.uint32(80).uint64(e.transferred)}return e.stop!==void 0&&_.encode(e.stop,t.uint32(
+90).fork()).join(),e.ended!==void 0&&_.encode(e.ended,t.uint32(98).fork()).join(),e.draining!==void 0&&_.encode(e.draining,t.uint32(106).fork()).join(),e.failed!==
+void 0&&t.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&Wn.encode(e.membershipUpdate,t.uint32(122).fork()).join(),e.retiring!==void 0&&_.encode(e.retiring,
+t.uint32(130).fork()).join(),e.world!==void 0&&t.uint32(138).bytes(e.world),e.components!==void 0&&t.uint32(146).bytes(e.components),e.render!==void 0&&t.uint32(
+154).bytes(e.render),e.describe!==void 0&&_.encode(e.describe,t.uint32(162).fork()).join(),t}},_={encode(e,t=new u){return t}},An={encode(e,t=new u){if(e.hash!==
+void 0&&e.hash.length!==0&&t.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(64,e.size)!==e.size)throw new globalThis.Error("value prov\
+ided for field message.size of type uint64 too large");t.uint32(16).uint64(e.size)}return t}},Rn={encode(e,t=new u){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.
+asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.tick!==
+void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(
+16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field messa\
+ge.applied of type uint64 too large");t.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&t.uint32(34).bytes(e.data),e.packing!==void 0&&Sn.
+encode(e.packing,t.uint32(42).fork()).join(),e.seedChecksums!==void 0&&e.seedChecksums.length!==0&&t.uint32(50).bytes(e.seedChecksums),e.coarseness!==void 0&&e.
+coarseness!==0&&t.uint32(56).uint32(e.coarseness),t}},Sn={encode(e,t=new u){if(e.size!==void 0&&e.size!==0&&t.uint32(8).uint32(e.size),e.base!==void 0&&e.base.length!==
+0&&t.uint32(18).bytes(e.base),e.copies!==void 0&&e.copies.length!==0){t.uint32(26).fork();for(let n of e.copies)t.uint32(n);t.join()}return t}},On={encode(e,t=new u){
+if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided for field message.first of type uint64 too\
+ large");t.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
+ message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.commands)t.uint32(26).bytes(n);
+return e.isContinued!==void 0&&e.isContinued!==!1&&t.uint32(32).bool(e.isContinued),t}},Mn={encode(e,t=new u){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(
+64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&
+e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied of type uint64 too large");t.uint32(
+16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)t.uint32(26).bytes(n);return t}},Fn={encode(e,t=new u){if(e.epoch!==void 0&&
+e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(8).
+uint64(e.epoch)}return e.to!==void 0&&b.encode(e.to,t.uint32(18).fork()).join(),t}},Wn={encode(e,t=new u){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,
+e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.added!==void 0&&e.
+added.length!==0){t.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field added of typ\
+e uint64 is too large");t.uint64(n)}t.join()}if(e.removed!==void 0&&e.removed.length!==0){t.uint32(26).fork();for(let n of e.removed){if(BigInt.asUintN(64,n)!==
+n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");t.uint64(n)}t.join()}return t}};var ee={encode(e,t=new u){return e.hello!==void 0&&gn.encode(e.hello,t.uint32(10).fork()).join(),e.report!==void 0&&te.encode(e.report,t.uint32(18).fork()).join(),
+e.ask!==void 0&&Vn.encode(e.ask,t.uint32(26).fork()).join(),e.open!==void 0&&Xn.encode(e.open,t.uint32(34).fork()).join(),e.attach!==void 0&&b.encode(e.attach,t.
+uint32(42).fork()).join(),e.release!==void 0&&b.encode(e.release,t.uint32(50).fork()).join(),e.renew!==void 0&&t.uint32(58).string(e.renew),e.survey!==void 0&&zn.
+encode(e.survey,t.uint32(66).fork()).join(),e.offer!==void 0&&Yn.encode(e.offer,t.uint32(74).fork()).join(),e.hosted!==void 0&&$n.encode(e.hosted,t.uint32(82).fork()).
+join(),e.glimpse!==void 0&&Kn.encode(e.glimpse,t.uint32(90).fork()).join(),t}},gn={encode(e,t=new u){if(e.minVersion!==void 0&&e.minVersion!==0&&t.uint32(8).uint32(
 e.minVersion),e.maxVersion!==void 0&&e.maxVersion!==0&&t.uint32(16).uint32(e.maxVersion),e.capabilities!==void 0&&e.capabilities.length!==0)for(let n of e.capabilities)
 t.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&t.uint32(34).string(e.token),t}},E={encode(e,t=new u){return e.name!==void 0&&e.name!==""&&t.uint32(
 10).string(e.name),e.kind!==void 0&&e.kind!==""&&t.uint32(18).string(e.kind),e.priority!==void 0&&e.priority!==0&&t.uint32(24).int32(e.priority),e.objects!==void 0&&
@@ -356,64 +369,65 @@ reason),e.revision!==void 0&&e.revision!==0&&t.uint32(120).uint32(e.revision),t}
 kind),e.network!==void 0&&e.network!==0&&t.uint32(16).int32(e.network),e.cpuPercent!==void 0&&t.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&t.uint32(37).
 float(e.gpuPercent),e.memoryPercent!==void 0&&t.uint32(45).float(e.memoryPercent),e.bandwidthCapKbps!==void 0&&t.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==
 void 0&&e.isMetered!==!1&&t.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==
-!1&&t.uint32(72).bool(e.isHot),t}},Fn={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(
+!1&&t.uint32(72).bool(e.isHot),t}},Ln={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(
 21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&t.uint32(29).float(e.jitterMs),e.lossPercent!==void 0&&e.lossPercent!==0&&t.uint32(37).float(e.lossPercent),
 t}},te={encode(e,t=new u){if(e.fps!==void 0&&e.fps!==0&&t.uint32(13).float(e.fps),e.targetFps!==void 0&&e.targetFps!==0&&t.uint32(21).float(e.targetFps),e.rttMs!==
 void 0&&e.rttMs!==0&&t.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==0)for(let n of e.groups)E.encode(n,t.uint32(34).fork()).join();if(e.minFps!==
 void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&ne.encode(e.device,t.uint32(50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)
-Fn.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.
+Ln.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.
 isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&t.uint32(80).bool(e.isHelping),e.worstFrameMs!==void 0&&t.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&
 t.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&t.uint32(109).float(e.cpuMs),e.session!==void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&
-e.moves.length!==0)for(let n of e.moves)Wn.encode(n,t.uint32(122).fork()).join();return e.fpsGain!==void 0&&gn.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},
-Wn={encode(e,t=new u){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&
+e.moves.length!==0)for(let n of e.moves)jn.encode(n,t.uint32(122).fork()).join();return e.fpsGain!==void 0&&Gn.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},
+jn={encode(e,t=new u){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&
 e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),e.tookMs!==void 0&&e.tookMs!==0&&t.uint32(45).float(e.tookMs),e.fallback!==
 void 0&&e.fallback!==0&&t.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==""&&t.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&t.uint32(64).
-uint32(e.agoMs),t}},gn={encode(e,t=new u){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(
-21).float(e.fpsAfter),t}},Ln={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
+uint32(e.agoMs),t}},Gn={encode(e,t=new u){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(
+21).float(e.fpsAfter),t}},Kn={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
 alue provided for field message.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.refusal!==void 0&&e.refusal!==""&&t.uint32(18).string(e.refusal),
 e.tier!==void 0&&e.tier!==0&&t.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&t.uint32(40).
 uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){t.uint32(50).fork();for(let n of e.positionsCm)t.sint32(n);t.join()}if(e.isAwake!==void 0&&e.
 isAwake.length!==0){t.uint32(58).fork();for(let n of e.isAwake)t.bool(n);t.join()}return e.showKey!==void 0&&e.showKey!==""&&t.uint32(66).string(e.showKey),t}},
-jn={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
+Vn={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
 ssage.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.group!==void 0&&E.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==
-0&&t.uint32(29).float(e.fps),e.report!==void 0&&te.encode(e.report,t.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)Gn.
-encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(48).bool(e.isPinned),e.review!==void 0&&Kn.encode(e.review,t.uint32(58).
-fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},Gn={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(
-e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},Kn={encode(e,t=new u){return e.mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.
-mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},Vn={encode(e,t=new u){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
-favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),t}},Hn={encode(e,t=new u){if(e.capacities!==
-void 0&&e.capacities.length!==0)for(let n of e.capacities)Zn.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){t.uint32(18).fork();
+0&&t.uint32(29).float(e.fps),e.report!==void 0&&te.encode(e.report,t.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)Hn.
+encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(48).bool(e.isPinned),e.review!==void 0&&Zn.encode(e.review,t.uint32(58).
+fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},Hn={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(
+e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},Zn={encode(e,t=new u){return e.mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.
+mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},zn={encode(e,t=new u){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
+favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),t}},Yn={encode(e,t=new u){if(e.capacities!==
+void 0&&e.capacities.length!==0)for(let n of e.capacities)qn.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){t.uint32(18).fork();
 for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&ne.encode(e.device,t.uint32(26).fork()).join(),e.fps!==void 0&&t.uint32(37).float(e.fps),e.
 port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(50).bytes(e.certificateHash),e.pass!==
-void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},Zn={encode(e,t=new u){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).string(e.kind),e.capacityCores!==void 0&&
+void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},qn={encode(e,t=new u){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).string(e.kind),e.capacityCores!==void 0&&
 e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),e.leases!==void 0&&e.leases!==0&&
 t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),e.revision!==void 0&&e.revision!==0&&t.uint32(48).
-uint32(e.revision),t}},Yn={encode(e,t=new u){if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
+uint32(e.revision),t}},Xn={encode(e,t=new u){if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
 e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&
 E.encode(e.group,t.uint32(26).fork()).join(),e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&b.encode(e.replaces,t.uint32(42).fork()).join(),
-e.showKey!==void 0&&e.showKey!==""&&t.uint32(50).string(e.showKey),t}},zn={encode(e,t=new u){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),
-e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Xn.encode(e.streamStatus,t.uint32(18).fork()).
-join(),e.mesh!==void 0&&$n.encode(e.mesh,t.uint32(26).fork()).join(),e.style!==void 0&&Qn.encode(e.style,t.uint32(34).fork()).join(),e.order!==void 0&&ie.encode(
+e.showKey!==void 0&&e.showKey!==""&&t.uint32(50).string(e.showKey),e.lastWorker!==void 0&&e.lastWorker!==""&&t.uint32(58).string(e.lastWorker),t}},$n={encode(e,t=new u){
+return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==
+0&&t.uint32(24).uint32(e.retryAfterMs),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Jn.encode(e.streamStatus,t.uint32(18).fork()).
+join(),e.mesh!==void 0&&mn.encode(e.mesh,t.uint32(26).fork()).join(),e.style!==void 0&&et.encode(e.style,t.uint32(34).fork()).join(),e.order!==void 0&&ie.encode(
 e.order,t.uint32(42).fork()).join(),e.forget!==void 0&&ie.encode(e.forget,t.uint32(50).fork()).join(),t}},S={encode(e,t=new u){if(e.passes!==void 0&&e.passes.length!==
 0)for(let n of e.passes)t.uint32(10).string(n);if(e.world!==void 0&&e.world!==""&&t.uint32(18).string(e.world),e.paints!==void 0&&e.paints.length!==0)for(let n of e.
-paints)qn.encode(n,t.uint32(26).fork()).join();if(e.meshes!==void 0&&e.meshes.length!==0){t.uint32(34).fork();for(let n of e.meshes){if(BigInt.asUintN(64,n)!==n)
+paints)Qn.encode(n,t.uint32(26).fork()).join();if(e.meshes!==void 0&&e.meshes.length!==0){t.uint32(34).fork();for(let n of e.meshes){if(BigInt.asUintN(64,n)!==n)
 throw new globalThis.Error("a value provided in array field meshes of type fixed64 is too large");t.fixed64(n)}t.join()}return e.budgetKbps!==void 0&&e.budgetKbps!==
-0&&t.uint32(40).uint32(e.budgetKbps),t}},qn={encode(e,t=new u){if(e.tag!==void 0&&e.tag!==0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("va\
-lue provided for field message.tag of type uint64 too large");t.uint32(8).uint64(e.tag)}return e.rgba!==void 0&&e.rgba!==0&&t.uint32(21).fixed32(e.rgba),t}},Xn={
+0&&t.uint32(40).uint32(e.budgetKbps),t}},Qn={encode(e,t=new u){if(e.tag!==void 0&&e.tag!==0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("va\
+lue provided for field message.tag of type uint64 too large");t.uint32(8).uint64(e.tag)}return e.rgba!==void 0&&e.rgba!==0&&t.uint32(21).fixed32(e.rgba),t}},Jn={
 encode(e,t=new u){if(e.isLive!==void 0&&e.isLive!==!1&&t.uint32(8).bool(e.isLive),e.isWhole!==void 0&&e.isWhole!==!1&&t.uint32(16).bool(e.isWhole),e.hasAvatar!==
 void 0&&e.hasAvatar!==!1&&t.uint32(24).bool(e.hasAvatar),e.objects!==void 0&&e.objects!==0&&t.uint32(32).uint32(e.objects),e.coarseness!==void 0&&e.coarseness!==
 0&&t.uint32(40).uint32(e.coarseness),e.focus!==void 0&&e.focus.length!==0){t.uint32(50).fork();for(let n of e.focus)t.float(n);t.join()}if(e.sites!==void 0&&e.sites.
-length!==0)for(let n of e.sites)t.uint32(58).string(n);return e.isSilent!==void 0&&e.isSilent!==!1&&t.uint32(64).bool(e.isSilent),t}},$n={encode(e,t=new u){if(e.
+length!==0)for(let n of e.sites)t.uint32(58).string(n);return e.isSilent!==void 0&&e.isSilent!==!1&&t.uint32(64).bool(e.isSilent),t}},mn={encode(e,t=new u){if(e.
 id!==void 0&&e.id!==0&&t.uint32(8).uint32(e.id),e.hash!==void 0&&e.hash!==0n){if(BigInt.asUintN(64,e.hash)!==e.hash)throw new globalThis.Error("value provided f\
 or field message.hash of type fixed64 too large");t.uint32(17).fixed64(e.hash)}if(e.origin!==void 0&&e.origin.length!==0){t.uint32(26).fork();for(let n of e.origin)
 t.float(n);t.join()}if(e.step!==void 0&&e.step.length!==0){t.uint32(34).fork();for(let n of e.step)t.float(n);t.join()}return e.vertices!==void 0&&e.vertices.length!==
-0&&t.uint32(42).bytes(e.vertices),e.indices!==void 0&&e.indices.length!==0&&t.uint32(50).bytes(e.indices),t}},Qn={encode(e,t=new u){if(e.id!==void 0&&e.id!==0&&
+0&&t.uint32(42).bytes(e.vertices),e.indices!==void 0&&e.indices.length!==0&&t.uint32(50).bytes(e.indices),t}},et={encode(e,t=new u){if(e.id!==void 0&&e.id!==0&&
 t.uint32(8).uint32(e.id),e.mesh!==void 0&&e.mesh!==0&&t.uint32(16).uint32(e.mesh),e.batch!==void 0&&e.batch!==0&&t.uint32(24).uint32(e.batch),e.scale!==void 0&&
 e.scale.length!==0){t.uint32(34).fork();for(let n of e.scale)t.float(n);t.join()}return e.rgba!==void 0&&e.rgba!==0&&t.uint32(45).fixed32(e.rgba),t}},ie={encode(e,t=new u){
-if(e.ids!==void 0&&e.ids.length!==0){t.uint32(10).fork();for(let n of e.ids)t.uint32(n);t.join()}return t}},Jn={encode(e,t=new u){if(e.target!==void 0&&e.target.
+if(e.ids!==void 0&&e.ids.length!==0){t.uint32(10).fork();for(let n of e.ids)t.uint32(n);t.join()}return t}},nt={encode(e,t=new u){if(e.target!==void 0&&e.target.
 length!==0){t.uint32(10).fork();for(let n of e.target)t.float(n);t.join()}return e.yaw!==void 0&&e.yaw!==0&&t.uint32(21).float(e.yaw),e.pitch!==void 0&&e.pitch!==
 0&&t.uint32(29).float(e.pitch),e.distance!==void 0&&e.distance!==0&&t.uint32(37).float(e.distance),e.field!==void 0&&e.field!==0&&t.uint32(45).float(e.field),e.
 width!==void 0&&e.width!==0&&t.uint32(48).uint32(e.width),e.height!==void 0&&e.height!==0&&t.uint32(56).uint32(e.height),t}},re={encode(e,t=new u){if(e.notes!==
 void 0&&e.notes!==0n){if(BigInt.asUintN(64,e.notes)!==e.notes)throw new globalThis.Error("value provided for field message.notes of type uint64 too large");t.uint32(
-8).uint64(e.notes)}if(e.camera!==void 0&&Jn.encode(e.camera,t.uint32(18).fork()).join(),e.walk!==void 0&&e.walk.length!==0){t.uint32(26).fork();for(let n of e.walk)
+8).uint64(e.notes)}if(e.camera!==void 0&&nt.encode(e.camera,t.uint32(18).fork()).join(),e.walk!==void 0&&e.walk.length!==0){t.uint32(26).fork();for(let n of e.walk)
 t.float(n);t.join()}return e.jumps!==void 0&&e.jumps!==0&&t.uint32(32).uint32(e.jumps),e.shots!==void 0&&e.shots!==0&&t.uint32(40).uint32(e.shots),t}};export{f as BinaryReader,u as BinaryWriter,Q as received,de as sent};

@@ -1,4 +1,4 @@
-//! One partition as the job of a lease's thread, with the tasks that read and write its world's log.
+//! One partition as the job of a lease, with the tasks that read and write its world's log.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -168,13 +168,7 @@ impl Levels {
     }
 }
 
-async fn read(
-    logs: Logs,
-    world: Name,
-    levels: Levels,
-    shared: Arc<Mutex<Shared>>,
-    waker: LeaseWaker<PartitionInput>,
-) {
+async fn read(logs: Logs, world: Name, levels: Levels, shared: Arc<Mutex<Shared>>, waker: LeaseWaker) {
     let Err(error): Result<Infallible, LogError> = async {
         let mut follower = logs.follow(&world).await?;
         let mut reader = LogReader::default();

@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use fogline_lease::{Busy, Frame, LONGEST_FRAME, LeaseEndCause, Notice};
 use fogline_protocol::{
     Epoch, Seq, Tick,
@@ -12,9 +13,10 @@ use fogline_protocol::{
 };
 use fogline_simulation::{AssetOf, Assets, Description, Simulation};
 
-use super::{AuthoritySlot, Owner, Place};
+use super::{AuthoritySlot, Owner, Place, checkpoints::NARROW_COARSENESS};
 use crate::{
-    Authority,
+    Authority, Screen,
+    accuracy::is_seam_small,
     client::SimulationClient,
     local::{self, StepBudget},
     peer_validator::PeerValidator,
@@ -60,8 +62,10 @@ enum HandOverStage {
 pub(super) struct HandOver<S: Simulation> {
     epoch: Epoch,
     /// `None` until a local candidate has its checkpoint.
-    slot: Option<AuthoritySlot<S>>,
+    pub(super) slot: Option<AuthoritySlot<S>>,
     stage: HandOverStage,
+    /// The checkpoint that has been sent, if the candidate will keep it.
+    pub(super) base: Option<Bytes>,
     /// The assets in use when the hand-over began. The checkpoint can arrive after one has left the screen.
     assets: Assets<AssetOf<S>>,
     /// The wall time since the hand-over began.
@@ -89,6 +93,7 @@ impl<S: Simulation> HandOver<S> {
             epoch,
             slot,
             stage,
+            base: None,
             assets,
             took: zero,
             played: zero,
@@ -202,6 +207,7 @@ impl<S: Simulation> Owner<S> {
     /// Starts to hand the group to a peer. The peer is dropped if an object leaps, or goes faster than `max_speed`.
     pub fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.hand_over(now, epoch, None)?;
+        self.resume_poses();
         let validator = PeerValidator::new(max_speed, self.tick_hz, &self.viewer, &self.command_log);
         if let Some(client) = self.candidate_client() {
             client.validator = Some(validator);
@@ -219,7 +225,7 @@ impl<S: Simulation> Owner<S> {
         Ok(())
     }
 
-    fn candidate_client(&mut self) -> Option<&mut SimulationClient<S::Description>> {
+    pub(super) fn candidate_client(&mut self) -> Option<&mut SimulationClient<S::Description>> {
         self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client)
     }
 
@@ -276,13 +282,18 @@ impl<S: Simulation> Owner<S> {
     }
 
     fn fetch_checkpoint(&mut self) -> Option<Checkpoint> {
+        self.handover.as_ref().filter(|handover| handover.stage != HandOverStage::CatchingUp)?;
+        let is_early = self.may_send_early();
+        self.resume_poses();
         let handover = self.handover.as_mut()?;
         let is_uploaded = handover
             .slot_mut()
             .and_then(AuthoritySlot::client)
             .is_some_and(|new| new.lease.uploader.is_idle());
         match (&handover.stage, &mut self.slot.place) {
-            (HandOverStage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
+            (HandOverStage::Uploading, Place::Local(old)) if is_uploaded || is_early => {
+                old.checkpoint(handover.epoch)
+            }
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded && old.validator.is_some() => {
                 old.transferred = handover.epoch;
                 local::resume::<S>(
@@ -308,6 +319,8 @@ impl<S: Simulation> Owner<S> {
 
     fn forward_checkpoint(&mut self, checkpoint: Checkpoint) -> Result<(), LeaseEndCause> {
         let bad = |error: String| LeaseEndCause::Ended(format!("the worker sent a bad checkpoint: {error}"));
+        let is_early = self.may_send_early();
+        let checkpoint = self.pack(checkpoint);
         let Some(handover) = &mut self.handover else { return Ok(()) };
         if !(self.command_log.trimmed_to()..=self.command_log.issued()).contains(&Seq(checkpoint.applied)) {
             return Err(bad("it is at a command that the worker cannot be at".into()));
@@ -318,7 +331,11 @@ impl<S: Simulation> Owner<S> {
         if let Some(client) = handover.slot_mut().and_then(AuthoritySlot::client) {
             client.sent = Seq(checkpoint.applied);
             client.lease.uploader.offer(assets.into_values());
-            client.lease.uploader.send(Body::Checkpoint(checkpoint));
+            if is_early {
+                client.lease.uploader.send_early(Body::Checkpoint(checkpoint));
+            } else {
+                client.lease.uploader.send(Body::Checkpoint(checkpoint));
+            }
             return Ok(());
         }
         let authority =
@@ -338,6 +355,7 @@ impl<S: Simulation> Owner<S> {
 
     /// Commits the candidate if the viewer can switch to it now.
     pub(super) fn try_commit_candidate(&mut self, frame: Frame<'_>) {
+        let judges_accuracy = self.judges_accuracy();
         let Some(handover) = &mut self.handover else { return };
         let Some(AuthoritySlot { place, source }) = &mut handover.slot else { return };
         let tick = self.viewer.tick();
@@ -359,18 +377,32 @@ impl<S: Simulation> Owner<S> {
             }
             return;
         }
-        let Some(HandOver { epoch, slot: Some(slot), took, .. }) = self.handover.take() else { return };
+        if let Place::Remote(client) = place
+            && judges_accuracy
+        {
+            let is_narrow = self.link_memory.recent_coarseness() >= NARROW_COARSENESS;
+            let screen = Screen::new(&self.viewer, &self.slot.source.timeline);
+            if !client.accuracy.is_good_from(tick) || is_narrow && !is_seam_small(screen, &source.timeline) {
+                return self.abort(LeaseEndCause::NarrowLink);
+            }
+        }
+        let Some(HandOver { epoch, slot: Some(slot), took, base, .. }) = self.handover.take() else { return };
         self.switch_authority(slot, Some((tick, shown_to)), Notice::Committed { epoch, tick, took });
+        self.on_worker_committed(base);
     }
 
     /// Makes the owner the authority at once, from what is on screen.
     pub(super) fn fail_over_to_local(&mut self, cause: Option<LeaseEndCause>) {
         let took = self.handover.as_ref().map(|handover| handover.took).unwrap_or_default();
         self.abort(cause.clone().unwrap_or(LeaseEndCause::Withdrawn));
+        self.resume_poses();
         let epoch = self.controller.start_next();
         let tick = self.viewer.tick();
         let authority =
             local::resume(epoch, self.tick_hz, &self.viewer, &self.command_log, &mut self.slot.source);
+        if let Some(cause) = &cause {
+            self.link_memory.on_lease_lost(cause);
+        }
         let notice = match cause {
             Some(cause) => Notice::FellBack { epoch, tick, cause },
             None => Notice::Committed { epoch, tick, took },
@@ -384,6 +416,7 @@ impl<S: Simulation> Owner<S> {
         counts_until: Option<(Tick, Seq)>,
         notice: Notice,
     ) {
+        self.resume_poses();
         let tick = self.viewer.tick();
         match &mut slot.place {
             Place::Local(authority) => {
@@ -422,6 +455,11 @@ impl<S: Simulation> Owner<S> {
             ..
         }) = self.handover.take()
         {
+            match cause {
+                LeaseEndCause::Ended(_) => self.on_candidate_ended(),
+                LeaseEndCause::NarrowLink => self.link_memory.on_lease_lost(&cause),
+                _ => {}
+            }
             self.controller.notices.push_back(Notice::Aborted { epoch, cause });
             self.stop_worker(slot, None);
         }
@@ -432,6 +470,7 @@ impl<S: Simulation> Owner<S> {
             client.lease.uploader = fogline_lease::Uploader::default();
             client.lease.channel.send(Body::Stop(Empty {}));
             client.lease.channel.is_low_rate = false;
+            client.lease.channel.is_idle = false;
             self.stopped.push(StoppedWorker { slot, counts_until, lingered: Duration::ZERO });
         }
     }

@@ -1,12 +1,14 @@
 //! The owner of a simulated group: it issues the commands, shows the group, and chooses the authority.
 
+mod checkpoints;
 mod handover;
 mod prediction;
 
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{Controller, Frame, LeaseEndCause, Notice, OwnerEndpoint, OwnerStatus};
+use checkpoints::LastLease;
+use fogline_lease::{Controller, Frame, LONGEST_FRAME, LeaseEndCause, Notice, OwnerEndpoint, OwnerStatus};
 use fogline_protocol::{
     Epoch, Motion, ObjectId, Seq, Tick,
     lease::{View, view::Policy},
@@ -15,7 +17,7 @@ use fogline_simulation::{CommandOf, EventOf, OwnerClock, Refused, Simulation};
 use handover::{HandOver, StoppedWorker};
 
 use crate::{
-    Authority, Viewer,
+    Authority, LinkMemory, Screen, Viewer,
     client::SimulationClient,
     command_log::CommandLog,
     local::{self, StepBudget},
@@ -90,6 +92,12 @@ pub struct Owner<S: Simulation> {
     pub view: Option<View>,
     /// Whether a command that must travel is shown at once, as it is expected to turn out.
     pub is_predicting: bool,
+    /// Whether the group comes back, or stays, when its link is too narrow to show the objects near their places.
+    pub leaves_narrow_links: bool,
+    /// How much earlier than the time given for it a packet may have arrived.
+    pub arrival_uncertainty: Duration,
+    last_lease: LastLease,
+    link_memory: LinkMemory,
     /// The last command that has been predicted, or passed over for prediction.
     predicted_to: Seq,
 }
@@ -116,12 +124,32 @@ impl<S: Simulation> Owner<S> {
             is_low_rate: false,
             view: None,
             is_predicting: true,
+            leaves_narrow_links: false,
+            arrival_uncertainty: Duration::ZERO,
+            last_lease: LastLease::default(),
+            link_memory: LinkMemory::default(),
             predicted_to: Seq(0),
         }
     }
 
-    pub fn viewer(&self) -> &Viewer<S::Description> {
-        &self.viewer
+    pub fn viewer(&self) -> Screen<'_> {
+        Screen::new(&self.viewer, &self.slot.source.timeline)
+    }
+
+    /// Brings the poses that nobody has been reading up to date.
+    fn resume_poses(&mut self) {
+        self.viewer.interpolated.resume_all(&self.slot.source.timeline);
+    }
+
+    /// What is known of the link. That is nothing unless the stream's accuracy is judged.
+    pub fn link_memory(&self) -> LinkMemory {
+        if self.judges_accuracy() { self.link_memory } else { LinkMemory::default() }
+    }
+
+    /// Whether a stream's accuracy is judged. It is not if the game has itself chosen to be sent less.
+    fn judges_accuracy(&self) -> bool {
+        let is_rationed = |view: &View| view.budget_kbps > 0 || view.policy() == Policy::Periodic;
+        self.leaves_narrow_links && !self.view.as_ref().is_some_and(is_rationed)
     }
 
     /// The group after every command issued.
@@ -171,6 +199,7 @@ impl<S: Simulation> Owner<S> {
 
     /// A copy of the group as it is on screen, with every command that has been issued.
     pub fn copy<T: Simulation<Description = S::Description>>(&mut self) -> Authority<T> {
+        self.resume_poses();
         let Self { viewer, command_log, slot, .. } = self;
         let mut authority =
             local::resume(slot.source.epoch, self.tick_hz, viewer, command_log, &mut slot.source);
@@ -275,7 +304,7 @@ impl<S: Simulation> Owner<S> {
     /// Takes a packet that arrived at `now`.
     pub fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) {
         let (OwnerEndpoint::Worker(epoch) | OwnerEndpoint::Watcher(epoch, _)) = from;
-        let Self { slot, handover, stopped, command_log, .. } = self;
+        let Self { slot, handover, stopped, command_log, arrival_uncertainty, .. } = self;
         let Some(AuthoritySlot { place, source }) =
             slots(slot, handover, stopped).find(|slot| slot.source.epoch == epoch)
         else {
@@ -283,6 +312,7 @@ impl<S: Simulation> Owner<S> {
         };
         match (place, from) {
             (Place::Remote(client), OwnerEndpoint::Worker(_)) => {
+                client.lease.channel.arrival_uncertainty = *arrival_uncertainty;
                 client.receive(now, packet, source, command_log)
             }
             (Place::Local(authority), OwnerEndpoint::Watcher(_, watcher)) => {
@@ -313,8 +343,10 @@ impl<S: Simulation> Owner<S> {
         self.show();
         self.try_commit_candidate(frame);
         self.poll_stopped(frame.elapsed);
-        self.viewer.draw(&mut self.slot.source);
+        self.remember_lease(frame.elapsed);
         let may_lack_samples = self.slot.client().is_some_and(|client| client.may_lack_samples());
+        self.viewer.interpolated.may_defer = !S::EXTERNAL && !may_lack_samples;
+        self.viewer.draw(&mut self.slot.source);
         self.viewer.constrain(&self.command_log.shown, may_lack_samples);
         // The commands issued during this frame are echoes of events that are on screen, so they need no prediction.
         self.predicted_to = self.command_log.issued();
@@ -367,9 +399,12 @@ impl<S: Simulation> Owner<S> {
     /// Advances the screen towards `time`, as far as the worker's state reaches. Fails over if the worker has failed.
     fn follow_worker(&mut self, time: f64, elapsed: Duration) {
         let released = self.released();
+        let judges_accuracy = self.judges_accuracy();
         let Place::Remote(client) = &mut self.slot.place else { return };
         client.send_commands(&self.command_log, released, self.handover.is_some());
-        let newest = self.slot.source.timeline.newest().unwrap_or_default().0 as f64;
+        let issued = Some(self.command_log.issued()).filter(|_| self.handover.is_none());
+        client.update_idleness(issued, time, self.clock.ticks_per_second());
+        let newest = self.slot.source.timeline.newest().unwrap_or_default().max(client.horizon).0 as f64;
         let short = (time - newest.max(self.viewer.time())).max(0.0);
         let waited = Duration::try_from_secs_f64(short / self.clock.ticks_per_second()).unwrap_or_default();
         client.count_frame(elapsed, waited);
@@ -381,8 +416,12 @@ impl<S: Simulation> Owner<S> {
             self.controller.notices.push_back(Notice::Retiring(self.slot.source.epoch));
         }
         // What has arrived is played out first.
-        let failure = client.failure().filter(|_| short > 0.0 || self.clock.rate == 0.0);
+        let failure = client
+            .failure()
+            .filter(|_| short > 0.0 || self.clock.rate == 0.0 || client.lease.channel.is_idle);
         self.viewer.advance_to(time - short);
+        let is_accurate = client.accuracy.show(self.viewer.tick(), elapsed.min(LONGEST_FRAME).as_secs_f32());
+        let failure = failure.or((judges_accuracy && !is_accurate).then_some(LeaseEndCause::NarrowLink));
         if let Some(cause) = failure {
             self.show();
             self.fail_over_to_local(Some(cause));
@@ -419,7 +458,12 @@ impl<S: Simulation> Owner<S> {
     fn show(&mut self) {
         let stamp = self.slot.source.timeline.advance_to(self.viewer.tick());
         let seconds = self.viewer.time() / f64::from(self.tick_hz);
-        self.command_log.show(stamp.applied, seconds, &mut self.viewer.interpolated);
+        self.command_log.show(
+            stamp.applied,
+            seconds,
+            &mut self.viewer.interpolated,
+            &self.slot.source.timeline,
+        );
         // A candidate starts from an earlier command, and may need the later ones again.
         if self.handover.is_none() {
             self.command_log.trim(stamp.settled.unwrap_or_default());

@@ -22,12 +22,14 @@ impl<S: Simulation> Owner<S> {
 
     /// Whether the screen has an object with the effect of every command for it, if only as a prediction.
     pub fn is_predicted(&self, id: ObjectId) -> bool {
-        self.is_predicting && self.viewer.motion(id).is_some() && !self.viewer.interpolated.is_awaited(id)
+        self.is_predicting
+            && self.viewer.interpolated.get(id).is_some()
+            && !self.viewer.interpolated.is_awaited(id)
     }
 
     /// An object's motion as it would be on screen with no predictions.
     pub fn unpredicted_motion(&self, id: ObjectId) -> Option<Motion> {
-        self.viewer.interpolated.without_predictions(id)
+        self.viewer.interpolated.peek(id, &self.slot.source.timeline)
     }
 
     /// Predicts the effect of the commands that have been issued since the last frame.
@@ -38,16 +40,18 @@ impl<S: Simulation> Owner<S> {
         let fresh = self.command_log.between(self.predicted_to, self.command_log.issued());
         let (numbers, commands): (Vec<_>, Vec<_>) = fresh.map(|(seq, entry)| (seq, &entry.command)).unzip();
         let interpolated = &self.viewer.interpolated;
+        let timeline = &self.slot.source.timeline;
         let lag = self.lead().as_secs_f32() * self.clock.rate.max(1.0);
         let context = PredictionContext {
             shown: &self.command_log.shown,
-            motion: &|id| interpolated.get(id).copied(),
+            motion: &|id| interpolated.read(id, timeline),
             is_awaited: &|id| interpolated.is_awaited(id),
             is_ahead: &|id| interpolated.is_ahead(id),
             lag,
             horizon: CommandPrediction::horizon(lag),
         };
         for (index, prediction) in self.command_log.intended.predict(&commands, &context) {
+            self.viewer.interpolated.resume(prediction.id, timeline);
             self.viewer.interpolated.add_prediction(numbers[index], prediction);
         }
     }

@@ -2,7 +2,9 @@
 
 mod crowds;
 mod differential;
+mod gaps;
 mod handover;
+mod idleness;
 mod leaps;
 mod pacing;
 mod parts;
@@ -13,5 +15,6 @@ mod release_0_1;
 mod scenes;
 mod steering;
 mod tally;
+mod unread_poses;
 mod vocabulary;
 mod watchers;

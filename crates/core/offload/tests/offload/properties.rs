@@ -78,14 +78,18 @@ impl Game {
         Self { rig, frame: Duration::from_secs(1) / fps, sums, adds: 0, seen, claims }
     }
 
-    fn viewers(&self) -> [&Viewer<TallyDescription>; 2] {
-        [self.rig.owner.viewer(), self.rig.watcher.as_ref().unwrap().viewer()]
+    fn watched(&self) -> &Viewer<TallyDescription> {
+        self.rig.watcher.as_ref().unwrap().viewer()
+    }
+
+    fn times(&self) -> [f64; 2] {
+        [self.rig.owner.viewer().time(), self.watched().time()]
     }
 
     fn frame(&mut self, elapsed: Duration) {
-        let before = self.viewers().map(Viewer::time);
+        let before = self.times();
         self.rig.frame(elapsed);
-        assert!(self.viewers().iter().zip(before).all(|(viewer, before)| viewer.time() >= before));
+        assert!(self.times().into_iter().zip(before).all(|(time, before)| time >= before));
         while let Some(event) = self.rig.owner.next_event() {
             assert!(
                 self.seen[0].insert(event),
@@ -172,7 +176,9 @@ impl Game {
             authority.objects().map(|object| (object.id, object.motion.pose.position.x)).collect();
         assert_eq!(sums, self.sums.iter().map(|(id, sum)| (*id, *sum as f32)).collect());
         let truth: Vec<_> = authority.objects().map(|object| (object.id, &object.motion)).collect();
-        self.viewers().iter().for_each(|viewer| assert_eq!(viewer.motions().collect::<Vec<_>>(), truth));
+        assert_eq!(self.watched().motions().collect::<Vec<_>>(), truth);
+        let shown: Vec<_> = self.rig.owner.viewer().motions().collect();
+        assert_eq!(shown.iter().map(|(id, motion)| (*id, motion)).collect::<Vec<_>>(), truth);
         for notice in &self.rig.notices {
             assert!(!format!("{notice:?}").contains("Ended("), "{notice:?}");
         }

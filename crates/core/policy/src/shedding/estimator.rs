@@ -43,6 +43,28 @@ pub struct Spent {
     pub gpu: Duration,
 }
 
+/// How well a worker's stream of a group fits the link, or did a moment ago.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum StreamFit {
+    #[default]
+    Fits,
+    /// The stream has lately had to coarsen, so the group must not grow.
+    Tight,
+    /// The stream is near its coarsest, past which objects are shown far from their places.
+    Overflows,
+}
+
+impl StreamFit {
+    /// The fit of a stream, from the half-octaves by which it is coarser than was asked, and the most of those of late.
+    pub fn of(coarseness: u32, recent_coarseness: u32) -> Self {
+        match (coarseness, recent_coarseness) {
+            (6.., _) => Self::Overflows,
+            (_, 4..) => Self::Tight,
+            _ => Self::Fits,
+        }
+    }
+}
+
 /// A group, as shedding sees it.
 #[derive(Debug, Clone, Copy)]
 pub struct GroupCost<G> {
@@ -58,6 +80,7 @@ pub struct GroupCost<G> {
     pub is_essential: bool,
     /// A worker runs the whole group.
     pub is_remote: bool,
+    pub stream: StreamFit,
     /// False if the game does the group's work itself, and has not said what that costs.
     pub is_measured: bool,
     pub spent: Spent,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use fogline_protocol::GroupKind;
 
-use super::{Advice, GroupCost, TARGET_LOAD, estimator::LoadSample, trial::CutTarget};
+use super::{Advice, GroupCost, StreamFit, TARGET_LOAD, estimator::LoadSample, trial::CutTarget};
 
 /// A game has this long to carry out advice, during which it is taken as done.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
@@ -17,6 +17,12 @@ const MAX_GROWTH: f32 = 0.5;
 const SAFETY_FACTOR: f32 = 0.8;
 /// Objects that are asleep cost little until they wake, so what they cost at their worst fades with this half-life.
 const WORST_COST_HALF_LIFE: Duration = Duration::from_secs(60);
+
+/// A group whose stream overflows its link is cut to this share, this often.
+const STREAM_CUT: f32 = 0.6;
+const STREAM_CUT_PERIOD: Duration = Duration::from_secs(1);
+/// A step up adds at most this share to a group that its link has been holding back.
+const STREAM_GROWTH: f32 = 0.15;
 
 /// A pile that loses bodies collapses, and for a second or two each body that is left costs more. So a cut of physics
 /// goes deeper, by this much for each part of the group that it removes, and at most by `MAX_COLLAPSE_MARGIN`.
@@ -37,7 +43,8 @@ fn collapse_margin<G>(group: &GroupCost<G>, objects: usize, surplus: usize) -> u
 #[derive(Debug, Clone, Copy)]
 struct GroupLimit {
     allowed: usize,
-    /// The count that the last cut found to fit. It is over `allowed` until the collapse margin has been given back.
+    /// The count that the last cut found to fit, or that the game has since run with room to spare. It is over `allowed`
+    /// until the collapse margin has been given back.
     fitting: usize,
     since: Duration,
     peak: usize,
@@ -164,6 +171,26 @@ impl<G: Copy + Ord> Ladder<G> {
         }
     }
 
+    /// Cuts the groups whose streams overflow their links. None goes below what the game has been able to run by itself,
+    /// or below a quarter if that is not known, since it would then be better off in the game.
+    pub(super) fn fit_streams(&mut self, now: Duration, costs: &[GroupCost<G>]) -> Vec<Advice<G>> {
+        let mut advice = Vec::new();
+        for group in costs.iter().filter(|group| group.is_remote && group.stream == StreamFit::Overflows) {
+            let limit = self.limits.get(&group.id).copied();
+            let is_due = limit.is_none_or(|limit| now - limit.since >= STREAM_CUT_PERIOD);
+            let Some(core) = group.core.filter(|_| is_due) else { continue };
+            let kept = limit.map_or(group.objects, |limit| limit.allowed.min(group.objects));
+            let in_game = limit.map(|limit| limit.fitting).filter(|fitting| *fitting > 0);
+            let least = in_game.unwrap_or(limit.map_or(group.objects, |limit| limit.peak) / 4).max(core);
+            let allowed = least.max((STREAM_CUT * kept as f32) as usize);
+            if allowed < kept {
+                self.allow(now, group, allowed, limit.map_or(1e-9, |limit| limit.object_cost));
+                advice.push(Advice::Shed(group.id, allowed));
+            }
+        }
+        advice
+    }
+
     /// Takes one step down, shedding from `items` the load that is over the target. What a level of detail is worth
     /// shows only once it has been tried.
     pub(super) fn descend(
@@ -230,6 +257,7 @@ impl<G: Copy + Ord> Ladder<G> {
         let headroom = TARGET_LOAD - load;
         let mut held: Vec<_> =
             costs.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
+        held.retain(|(group, _)| !group.is_remote || group.stream == StreamFit::Fits);
         held.sort_by_key(|(group, _)| std::cmp::Reverse(group.priority));
         let is_removed = |(group, limit): &&(&GroupCost<G>, GroupLimit)| Some(limit.allowed) < group.core;
         if let Some(&(group, limit)) = held.iter().find(is_removed) {
@@ -254,7 +282,8 @@ impl<G: Copy + Ord> Ladder<G> {
                 now - limit.last_growth.max(limit.since) >= RELEASE_AFTER && self.remove_limit(group.id);
             return is_released.then_some(Advice::Restore(group.id, None)).into_iter().collect();
         }
-        let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
+        let growth = if group.is_remote { STREAM_GROWTH } else { MAX_GROWTH };
+        let most = (growth * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
         // The worst cost is capped at what waking every object could explain, so that other headroom is used at once.
         let worst_object_cost = limit
             .worst_object_cost
@@ -272,6 +301,9 @@ impl<G: Copy + Ord> Ladder<G> {
             return Vec::new();
         }
         self.allow(now, group, limit.allowed + more, limit.object_cost);
+        if !group.is_remote {
+            self.limits.entry(group.id).and_modify(|limit| limit.fitting = limit.fitting.max(group.objects));
+        }
         vec![Advice::Restore(group.id, Some(limit.allowed + more))]
     }
 }

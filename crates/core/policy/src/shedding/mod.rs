@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub use estimator::{GroupCost, Spent};
+pub use estimator::{GroupCost, Spent, StreamFit};
 use estimator::{LoadEstimator, LoadSample};
 use fogline_protocol::control::Strategy;
 use ladder::Ladder;
@@ -160,10 +160,11 @@ impl<G: Copy + Ord> Shedder<G> {
         let Some(mut sample) = self.estimator.close(inputs, costs) else { return Vec::new() };
         self.ladder.learn(self.now, &mut sample, costs);
         self.unshed_load = sample.load + self.ladder.shed_load(costs);
-        let undone = self.check_cuts(&sample, inputs);
-        if !undone.is_empty() {
+        let mut urgent = self.check_cuts(&sample, inputs);
+        urgent.extend(self.ladder.fit_streams(self.now, costs));
+        if !urgent.is_empty() {
             self.start_afresh();
-            return undone;
+            return urgent;
         }
         self.loads.truncate(MAX_SAMPLES - 1);
         self.loads.push_front(sample.load);

@@ -138,6 +138,7 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                     is_gpu_bound: false,
                 };
                 let costs = GroupCost {
+                    stream: Default::default(),
                     id: 0,
                     kind: fogline_protocol::GroupKind::Physics,
                     priority: 0,

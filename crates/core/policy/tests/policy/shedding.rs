@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fogline_policy::{
     FpsGoal, FrameSample, Frames,
-    shedding::{Advice, GroupCost, ShedInputs, Shedder, Spent, is_slow},
+    shedding::{Advice, GroupCost, ShedInputs, Shedder, Spent, StreamFit, is_slow},
 };
 use fogline_protocol::{GroupKind, control::Strategy};
 
@@ -40,6 +40,7 @@ impl Game {
                     awake_share: 1.0,
                     core: Some(core),
                     is_essential: false,
+                    stream: Default::default(),
                     is_remote: false,
                     is_measured: true,
                     spent: Spent::default(),
@@ -208,4 +209,22 @@ fn nothing_is_shed_while_help_may_come_or_for_a_hitch() {
     game.may_shed = true;
     game.run(1.0);
     assert!(game.shedder.is_shedding());
+}
+
+#[test]
+fn a_group_on_a_narrow_link_is_cut_until_its_stream_fits_and_grows_only_once_that_has_lasted() {
+    let mut game = Game::new(0, &[(0, 1_000, 20)]);
+    game.object_ms = 1e-4;
+    game.groups[0].0.is_remote = true;
+    let mut allowance_after = |stream, seconds| {
+        game.groups[0].0.stream = stream;
+        game.run(seconds);
+        game.shedder.allowance(0)
+    };
+    assert_eq!(allowance_after(StreamFit::Tight, 5.0), None);
+    assert_eq!(allowance_after(StreamFit::Overflows, 0.8), Some(600));
+    assert_eq!(allowance_after(StreamFit::Tight, 10.0), Some(600));
+    assert_eq!(allowance_after(StreamFit::Overflows, 10.0), Some(250));
+    assert!((260..500).contains(&allowance_after(StreamFit::Fits, 3.0).unwrap()));
+    assert_eq!(allowance_after(StreamFit::Fits, 30.0), None);
 }

@@ -6,6 +6,7 @@ mod packer;
 mod quantised_state;
 mod range;
 mod residual;
+mod seed;
 mod unpacker;
 
 use fogline_protocol::{Motion, Seq};
@@ -14,6 +15,7 @@ pub(crate) use layout::Baseline;
 pub(crate) use packer::{Entry, Packer};
 pub(crate) use quantised_state::{MotionModel, QuantisedState};
 pub(crate) use residual::quantisation;
+pub(crate) use seed::{SeedChecksum, seed};
 pub use unpacker::Unpacker;
 
 /// The most samples in one packet.

@@ -33,6 +33,8 @@ pub(crate) struct Packer {
     pub(crate) gravity: Vec3,
     /// The newest packet with samples that has been acknowledged.
     pub(crate) basis: u64,
+    /// Whether the viewer has seeds, which count as the samples of packet 0.
+    pub(crate) has_seeds: bool,
     /// The context models that some packets ended with, by packet number, oldest first.
     context_models: VecDeque<(u64, Box<ContextModel>)>,
     /// Whether the first of `context_models` has been acknowledged, so that a packet may start from it.
@@ -45,6 +47,7 @@ impl Packer {
             tick_hz,
             gravity: Vec3::ZERO,
             basis: 0,
+            has_seeds: false,
             context_models: VecDeque::new(),
             has_context_model: false,
         }
@@ -112,7 +115,7 @@ impl Packer {
         let back = |earlier: u64| if earlier > 0 { number - earlier } else { 0 };
         state.count = quantised_states.len() as u32;
         state.samples = writer.finish().into();
-        state.basis = back(self.basis);
+        state.basis = if self.has_seeds { number - self.basis } else { back(self.basis) };
         state.odds = back(start.map_or(0, |(number, _)| *number));
         if gravity != DEFAULT_GRAVITY
             && quantised_states.iter().any(|(quantised, _)| quantised.model == MotionModel::Falling)

@@ -1,17 +1,15 @@
 //! The reading end of a stream of samples.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    time::Instant,
-};
+use std::{collections::BTreeMap, time::Instant};
 
 use bytes::Bytes;
 use fogline_protocol::{
-    Malformed, Seq,
+    Malformed, Seq, Tick,
     lease::{Packet, State},
     limits::MAX_INDICES,
 };
 use glam::IVec3;
+use smallvec::SmallVec;
 
 use super::{
     DEFAULT_GRAVITY, MAX_COARSENESS, MAX_SAMPLES, MAX_SINCE_BASELINE, MAX_SINCE_CONTEXT_MODEL, SPARES,
@@ -20,15 +18,20 @@ use super::{
     quantised_state::QuantisedState,
     range::RangeDecoder,
     residual::{Forecast, PacketParameters, Residual},
+    seed,
 };
-use crate::{Channel, table::slot};
+use crate::{Channel, Object, table::slot};
+
+/// Reading ahead pays while a packet has at least one object in this many.
+const PREFETCH_SPARSENESS: usize = 24;
 
 /// Decodes samples, and keeps the states and context models that later samples may be coded against.
 #[derive(Debug)]
 pub struct Unpacker {
     tick_hz: u32,
-    /// For each object index, the object's recent states with their packet numbers, oldest first.
-    quantised_states: Vec<VecDeque<(u64, QuantisedState)>>,
+    /// For each object index, the object's recent states with their packet numbers, oldest first. The usual few are
+    /// inline, since decoding is mostly a wait for memory.
+    quantised_states: Vec<SmallVec<[(u64, QuantisedState); 4]>>,
     context_models: BTreeMap<u64, Box<ContextModel>>,
     /// The highest packet number that has been read.
     newest: u64,
@@ -41,6 +44,17 @@ fn unreadable<T>(why: &str) -> Result<T, Malformed> {
 impl Unpacker {
     pub fn new(tick_hz: u32) -> Self {
         Self { tick_hz, quantised_states: Vec::new(), context_models: BTreeMap::new(), newest: 0 }
+    }
+
+    /// Starts from the objects of the checkpoint at `tick`, by ascending index. Returns the checksums that go with it.
+    pub fn seed<'a>(&mut self, tick: Tick, objects: impl Iterator<Item = &'a Object>) -> Bytes {
+        let mut checksums = Vec::new();
+        for object in objects {
+            let (seed, checksum) = seed(object, tick.0);
+            slot(&mut self.quantised_states, object.id.index()).push((0, seed));
+            checksums.extend(checksum);
+        }
+        checksums.into()
     }
 
     /// Passes a packet to `channel`, and returns it with its decoded samples. Returns `None` if the packet is dropped.
@@ -96,6 +110,7 @@ impl Unpacker {
             self.context_models.get(&earlier(state.odds)).cloned()
         };
         let Some(mut context_model) = context_model else { return self.forgotten(number) };
+        self.prefetch(state.count as usize);
         let mut reader = RangeDecoder::new(&state.samples);
         let mut next = 0_u64;
         let mut samples = Vec::with_capacity(state.count as usize);
@@ -137,15 +152,13 @@ impl Unpacker {
         }
         for (sample, (base, quantised)) in samples.iter().zip(quantised_states) {
             let kept = slot(&mut self.quantised_states, sample.index as usize);
-            // A late sample is never a baseline, since the newer one is acknowledged no later.
-            if kept.back().is_none_or(|(packet, _)| *packet < number) {
-                kept.push_back((number, quantised));
-            }
             // One state older than the baseline is kept, for any packet that this one has overtaken.
-            while kept.len() > MAX_SINCE_BASELINE + SPARES
-                || kept.get(1).is_some_and(|(packet, _)| *packet < base)
-            {
-                kept.pop_front();
+            let older = kept.iter().take_while(|(packet, _)| *packet < base).count();
+            kept.drain(..older.saturating_sub(1));
+            // A late sample is never a baseline, since the newer one is acknowledged no later.
+            if kept.last().is_none_or(|(packet, _)| *packet < number) {
+                kept.drain(..kept.len().saturating_sub(MAX_SINCE_BASELINE + SPARES - 1));
+                kept.push((number, quantised));
             }
         }
         if state.keeps_odds {
@@ -156,6 +169,17 @@ impl Unpacker {
         }
         self.newest = self.newest.max(number);
         Ok(Some(samples))
+    }
+
+    /// Reads every object's states into the cache, if a packet with this many samples will need a fair share of them.
+    /// Decoding learns each index only from the sample before, so it would wait for them one at a time.
+    fn prefetch(&self, samples: usize) {
+        if samples * PREFETCH_SPARSENESS >= self.quantised_states.len() {
+            let states = self.quantised_states.iter().flatten();
+            std::hint::black_box(
+                states.fold(0, |sum, (packet, state)| sum ^ packet ^ state.generation as u64),
+            );
+        }
     }
 
     /// Handles a missing baseline or context model, which is an error unless a newer packet has overtaken this one.

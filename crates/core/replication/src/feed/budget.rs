@@ -30,6 +30,10 @@ impl Budget {
         self.coarseness as u8
     }
 
+    pub(super) fn set_coarseness(&mut self, coarseness: u32) {
+        self.coarseness = coarseness.min(MAX_COARSENESS.into()) as f32;
+    }
+
     pub(super) fn is_overdrawn(&self) -> bool {
         self.saved.is_some_and(|(saved, _)| saved < 0.0)
     }

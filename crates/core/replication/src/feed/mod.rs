@@ -6,6 +6,7 @@
 
 mod budget;
 mod interest;
+mod seeding;
 mod sent_history;
 
 use std::{collections::HashMap, time::Instant};
@@ -17,6 +18,7 @@ use fogline_protocol::{
     lease::{Packet, State, View, view::Policy},
 };
 use interest::InterestSettings;
+use seeding::Seeding;
 use sent_history::{Scan, SentHistory};
 
 use crate::{
@@ -34,6 +36,9 @@ const PRIORITY_DOUBLING_ROUNDS: f32 = 8.0;
 const STEP_SHARE: f32 = 0.7;
 /// Loss past this is an outage, which more samples would not help with.
 const MAX_LOSS: f32 = 0.25;
+/// An object is far off if the viewer has it this many metres from its place, and this many times its tolerance.
+pub const FAR_OFF_METRES: f32 = 0.4;
+const FAR_OFF_TOLERANCES: f32 = 4.0;
 
 /// How many ticks pass between two rounds, in each of which a feed checks the objects and sends those that are due.
 pub fn ticks_per_round(tick_hz: u32) -> u64 {
@@ -75,6 +80,8 @@ pub struct Feed {
     never_sent: usize,
     /// The first and the last packet that carried an initial object for the first time.
     introduction: Option<[u64; 2]>,
+    /// Set until a viewer that has seeds has been sent its first round.
+    seeding: Option<Seeding>,
 }
 
 impl Feed {
@@ -93,6 +100,7 @@ impl Feed {
             began_at: applied,
             never_sent: 0,
             introduction: None,
+            seeding: None,
         };
         for object in table.iter() {
             feed.unsettled.insert(object.id.index() as u32, (Seq(0), object.touched));
@@ -112,6 +120,11 @@ impl Feed {
     /// all.
     pub fn is_overdrawn(&self) -> bool {
         self.budget.is_overdrawn()
+    }
+
+    /// Whether the viewer is known to have every object as it is, so that only a change would make one due.
+    pub fn is_settled(&self) -> bool {
+        self.active.is_empty() && self.unsettled.is_empty() && self.interest.policy != Policy::Periodic
     }
 
     fn activate(&mut self, index: usize) -> &mut Slot {
@@ -161,15 +174,7 @@ impl Feed {
     }
 
     /// The objects that are due, each with its priority.
-    fn scan(&mut self, now: Instant, table: &ObjectTable, tick: u64, loss: f32) -> Vec<(u32, f32)> {
-        let loss = loss.min(MAX_LOSS);
-        let scan = Scan {
-            tick,
-            tick_seconds: 1.0 / self.tick_hz as f32,
-            gravity: table.gravity,
-            loss,
-            discount: loss.sqrt(),
-        };
+    fn scan(&mut self, now: Instant, table: &ObjectTable, scan: Scan) -> Vec<(u32, f32)> {
         let InterestSettings { policy, period, .. } = self.interest;
         if policy == Policy::Periodic && self.period_began.is_none_or(|began| now >= began + period) {
             self.period_began = Some(
@@ -224,15 +229,29 @@ impl Feed {
         }
         let mut header =
             State { coarseness: self.budget.coarseness().into(), keeps_odds: true, ..header.clone() };
-        let mut due = self.scan(now, table, header.tick, channel.stats().loss);
+        if self.seeding == Some(Seeding::Waiting) {
+            return emit(channel.packet(now, Packet { state: Some(header), ..Packet::default() }));
+        }
+        let loss = channel.stats().loss.min(MAX_LOSS);
+        let tick_seconds = 1.0 / self.tick_hz as f32;
+        let scan =
+            Scan { tick: header.tick, tick_seconds, gravity: table.gravity, loss, discount: loss.sqrt() };
+        let scanned = self.active.len();
+        let mut due = self.scan(now, table, scan);
+        if self.seeding.take().is_some() {
+            self.introduce_strays(&due);
+        }
         let allowed = self.budget.samples(now, channel.capacity(), self.interest.bytes_per_second);
-        self.budget.adapt(if self.never_sent > 0 { 0 } else { due.len() }, allowed);
+        let is_introducing = self.never_sent > 0 && !self.packer.has_seeds;
+        self.budget.adapt(if is_introducing { 0 } else { due.len() }, allowed);
         if due.len() > allowed || self.budget.coarseness() > 0 {
             channel.on_window_limited();
         }
         if due.len() > allowed {
             due.select_nth_unstable_by(allowed, |(_, a), (_, b)| b.total_cmp(a));
-            due.truncate(allowed);
+            let far_off =
+                due.drain(allowed..).filter(|(index, _)| self.is_far_off(*index, table, scan)).count();
+            header.far_off_permille = (1_000 * far_off / scanned.max(far_off).max(1)) as u32;
         }
         due.sort_unstable_by_key(|(index, _)| *index);
         let entries: Vec<_> = due
@@ -269,6 +288,14 @@ impl Feed {
                 return;
             }
         }
+    }
+
+    fn is_far_off(&self, index: u32, table: &ObjectTable, scan: Scan) -> bool {
+        table.at(index as usize).is_some_and(|object| {
+            let [tolerance, _] = self.interest.tolerances(object);
+            let distance = self.slots[index as usize].history.distance(&object.motion, scan);
+            distance.is_some_and(|metres| metres > FAR_OFF_METRES.max(FAR_OFF_TOLERANCES * tolerance))
+        })
     }
 
     fn entry(&self, object: &Object, applied: Seq) -> Entry {

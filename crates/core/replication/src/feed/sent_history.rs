@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fogline_protocol::Motion;
+use fogline_protocol::{Motion, Pose};
 use glam::Vec3;
 
 use crate::{
@@ -19,6 +19,14 @@ struct Sent {
     quantised: QuantisedState,
     motion: Motion,
     is_lost: bool,
+}
+
+impl Sent {
+    /// Where dead reckoning from this sample has the object now.
+    fn shown(&self, scan: Scan) -> Pose {
+        let seconds = scan.tick.saturating_sub(self.quantised.tick) as f32 * scan.tick_seconds;
+        dead_reckon(&self.motion, self.quantised.real_acceleration(), seconds).pose
+    }
 }
 
 /// The state of a link and a group in one round.
@@ -44,6 +52,12 @@ pub(super) struct SentHistory {
 }
 
 impl SentHistory {
+    /// The history of an object that the viewer starts from `motion`, with `seed` as its baseline.
+    pub(super) fn seeded(seed: QuantisedState, motion: Motion) -> Self {
+        let known = Sent { packet: 0, quantised: seed, motion, is_lost: false };
+        Self { known: Some(known), seen: (seed.tick, motion.linear_velocity), ..Self::default() }
+    }
+
     /// Chooses the model that fits how the object has moved since the last observation.
     pub(super) fn observe(&mut self, motion: &Motion, scan: Scan) {
         let (then, velocity) = std::mem::replace(&mut self.seen, (scan.tick, motion.linear_velocity));
@@ -70,6 +84,11 @@ impl SentHistory {
         self.since.iter().any(|sent| !sent.is_lost)
     }
 
+    /// How far from its place the viewer has the object, in metres, if it has it at all.
+    pub(super) fn distance(&self, motion: &Motion, scan: Scan) -> Option<f32> {
+        Some(self.newest_first().next()?.shown(scan).position.distance(motion.pose.position))
+    }
+
     /// The viewer's error as a multiple of its tolerances. The error that losses would leave counts too, so that an
     /// important change is sent again before its loss could be known.
     pub(super) fn error(&self, motion: &Motion, [metres, radians]: [f32; 2], scan: Scan) -> f32 {
@@ -77,8 +96,7 @@ impl SentHistory {
         let mut chance = 1.0_f32;
         let mut weight = 1.0_f32;
         for sent in self.newest_first() {
-            let seconds = scan.tick.saturating_sub(sent.quantised.tick) as f32 * scan.tick_seconds;
-            let shown = dead_reckon(&sent.motion, sent.quantised.real_acceleration(), seconds).pose;
+            let shown = sent.shown(scan);
             let real = motion.pose;
             let turn = 2.0 * (real.rotation * shown.rotation.conjugate()).xyz().length();
             let error = (shown.position.distance(real.position) / metres).max(turn / radians);

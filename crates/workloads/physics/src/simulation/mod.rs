@@ -302,6 +302,15 @@ impl Simulation for PhysicsSimulation {
         self.check_contacts()
     }
 
+    fn is_asleep(&self) -> bool {
+        let mut awake = self.awake.iter().filter_map(|handle| self.rapier.bodies.get(*handle));
+        !self.has_changed
+            && self.paths.is_empty()
+            && self.pulls.is_empty()
+            && self.running_joints.is_empty()
+            && awake.all(|body| body.is_fixed() || body.is_sleeping())
+    }
+
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
         self.step_with(moved, events, &mut |step| step());
     }

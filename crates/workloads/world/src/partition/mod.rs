@@ -35,6 +35,10 @@ use crate::{DecodedRecord, PartitionId, WorldState};
 const MAX_BEHIND: Duration = Duration::from_millis(250);
 /// The longest wait, in ticks, for the neighbours' state of a tick before that tick is sent to players.
 const NEIGHBOUR_WAIT_TICKS: f64 = 0.25;
+/// A partition takes no steps once it has had no player and no change for this long. By then all is saved.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// How often an idle partition is turned, so that its worker can tell it from one that is stuck.
+const IDLE_PERIOD: Duration = Duration::from_secs(1);
 const WARNING_PERIOD: Duration = Duration::from_secs(1);
 /// The most streams that are kept for one player, however often it joins again.
 const MAX_INTEREST_SETS: usize = 3;
@@ -113,6 +117,9 @@ pub struct Partition {
     unpublished: Option<Instant>,
     /// The serial of the last logged event that has been passed to the players' streams.
     last_sent_serial: u64,
+    /// When the partition last had a player, a moving object, a record or something to save.
+    last_active: Instant,
+    is_idle: bool,
     stats: PartitionStats,
 }
 
@@ -131,6 +138,8 @@ impl Partition {
             saver: Saver::default(),
             unpublished: None,
             last_sent_serial: 0,
+            last_active: now,
+            is_idle: false,
             stats: PartitionStats::default(),
         }
     }
@@ -163,8 +172,18 @@ impl Partition {
         self.simulation.iter().flat_map(PartitionSimulation::own).map(|tracked| (tracked.id, tracked.motion))
     }
 
+    /// Ends any idleness. The ticks that have gone by are skipped, since nothing would have happened in them.
+    fn wake(&mut self, now: Instant) {
+        self.last_active = self.last_active.max(now);
+        if let Some(simulation) = self.simulation.as_mut().filter(|_| self.is_idle) {
+            simulation.tick = simulation.tick.max((self.clock.at(now) as u64).saturating_sub(1));
+        }
+        self.is_idle = false;
+    }
+
     /// Applies the next record of the log.
     pub fn apply_record(&mut self, now: Instant, decoded: &DecodedRecord) {
+        self.wake(now);
         let changes = self.world_state.apply(decoded);
         let world_state = &self.world_state;
         let Some(place) = world_state.partition(self.id) else { return };
@@ -216,6 +235,9 @@ impl Partition {
 
     /// Receives a neighbour's state. Returns whether a step is waiting to be sent to players.
     pub fn on_ghost_update(&mut self, at: Instant, ghost_update: &GhostUpdate) -> bool {
+        if ghost_update.motions.as_ref().is_some_and(|motions| !motions.ids.is_empty()) {
+            self.wake(at);
+        }
         let is_neighbour = |simulation: &&mut PartitionSimulation| {
             self.world_state
                 .partition(ghost_update.partition)
@@ -297,6 +319,9 @@ impl Partition {
         let Some(simulation) = self.simulation.as_mut().filter(|_| !is_over) else {
             return Ok(now + MAX_BEHIND);
         };
+        if self.is_idle {
+            return Ok(now + IDLE_PERIOD);
+        }
         if self.unpublished.is_none() && clock >= (simulation.tick + 1) as f64 {
             let behind = clock as u64 - (simulation.tick + 1);
             let dropped = if behind as f64 > MAX_BEHIND.as_secs_f64() * tick_hz { behind } else { 0 };
@@ -317,6 +342,10 @@ impl Partition {
             self.neighbours.send_ghost_updates(&self.world_state, self.id, simulation, wanted, clock, emit);
             if let Some(save) = self.saver.next(now, &self.world_state, simulation) {
                 emit(entry(self.id, What::Save(save)));
+                self.last_active = now;
+            }
+            if !self.slots.is_empty() || !simulation.is_asleep() {
+                self.last_active = now;
             }
             self.unpublished =
                 Some(self.clock.when((simulation.tick as f64).max(clock - 1.0) + NEIGHBOUR_WAIT_TICKS));
@@ -327,6 +356,7 @@ impl Partition {
             Some(_) => self.publish(now, emit),
             None => {}
         }
+        self.is_idle = now >= self.last_active + IDLE_AFTER;
         // The extra microsecond keeps rounding from waking the caller just before the tick.
         Ok(self.clock.when((tick + 1) as f64) + Duration::from_micros(1))
     }

@@ -350,11 +350,9 @@ impl PartitionSimulation {
                 moves.push((tracked.id, pose));
             }
         }
-        apply_command(&mut self.physics, Command::GhostUpdate { poses: teleports, within: Duration::ZERO });
-        apply_command(
-            &mut self.physics,
-            Command::GhostUpdate { poses, within: Duration::from_secs_f32(tick_seconds) },
-        );
+        for (poses, within) in [(teleports, Duration::ZERO), (poses, Duration::from_secs_f32(tick_seconds))] {
+            apply_command(&mut self.physics, Command::GhostUpdate { poses, within });
+        }
         self.tracked = all;
         self.sync_joints(world_state);
         self.physics.forecast()?;
@@ -398,6 +396,10 @@ impl PartitionSimulation {
             }
         }
         self.joined = own;
+    }
+
+    pub(super) fn is_asleep(&self) -> bool {
+        self.physics.is_asleep()
     }
 
     pub(super) fn held_bytes(&self) -> usize {

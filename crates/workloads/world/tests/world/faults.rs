@@ -191,3 +191,28 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
         assert_eq!(speeds.collect::<Vec<_>>(), pushes, "seed {seed}");
     }
 }
+
+#[test]
+fn a_world_with_nobody_in_it_takes_no_steps_while_it_sleeps_and_wakes_for_a_command_or_a_player() {
+    let mut site =
+        Site::empty(Rules::defaults(), Growth::defaults(), &[Vec3::ZERO], &[crate_at([9.0, 0.6, 0.0])]);
+    let tick = |site: &Site| site.partitions().map(|(.., partition)| partition.tick()).max().unwrap();
+    site.play(6.0);
+    let [id] = site.loose().try_into().unwrap();
+    let slept_at = tick(&site);
+    site.play(20.0);
+    assert_eq!(tick(&site), slept_at);
+
+    site.order(teleport(id, [9.0, 5.0, 0.0]));
+    site.play(0.5);
+    assert!(tick(&site) > slept_at + 20 * u64::from(Rules::defaults().tick_hz));
+    assert_near(site.real(id).y, 5.0 - 9.81 * 0.125, 0.4);
+    site.play(8.0);
+    let slept_at = tick(&site);
+    site.play(2.0);
+    assert_eq!(tick(&site), slept_at);
+
+    site.join("p0", link(50));
+    assert!(site.until("play", |site| site.player(0).motion(id).is_some()) < 0.5);
+    assert_near(site.shown(0, id).y, site.real(id).y, 0.01);
+}

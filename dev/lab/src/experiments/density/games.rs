@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use fogline_sdk::{Access, Body, Config, GroupConfig, GroupId, ObjectId, Pin, Placement, Session, Shape, Vec3};
+use fogline_sdk::{
+    Access, Body, Config, GroupConfig, GroupId, ObjectId, Pin, Placement, Session, Shape, Vec3,
+};
 use fogline_testkit::client::Backend;
 
 use crate::experiments::{PATIENCE, script::FRAME};
@@ -39,7 +41,9 @@ impl Game {
         let group = session.add_physics(GroupConfig::new("balls").pin(Pin::Remote))?;
         let physics = session.physics_mut(group)?;
         let restitution = if play == Play::Asleep { 0.0 } else { 1.0 };
-        physics.spawn(Body::fixed(Shape::cuboid([60.0, 1.0, 60.0])).at(Vec3::NEG_Y / 2.0).restitution(restitution))?;
+        physics.spawn(
+            Body::fixed(Shape::cuboid([60.0, 1.0, 60.0])).at(Vec3::NEG_Y / 2.0).restitution(restitution),
+        )?;
         for ball in 0..BALLS {
             let drop = if play == Play::Asleep { 0.0 } else { 2.0 + 3.0 * fastrand::f32() };
             let body = Body::dynamic(Shape::sphere(BALL_RADIUS)).restitution(restitution);
@@ -79,7 +83,11 @@ impl Games {
         }
         let began = Instant::now();
         while games.offloaded() < count {
-            ensure!(began.elapsed() < PATIENCE, "the worker has only {} of {count} groups", games.offloaded());
+            ensure!(
+                began.elapsed() < PATIENCE,
+                "the worker has only {} of {count} groups",
+                games.offloaded()
+            );
             games.play(FRAME)?;
         }
         Ok(games)
@@ -92,13 +100,19 @@ impl Games {
 
     /// The time for which the games' screens have waited for their worker, in all.
     pub(super) fn waited(&self) -> Duration {
-        self.all.iter().filter_map(|game| game.session.status(game.group).ok()).map(|status| status.stalled).sum()
+        self.all
+            .iter()
+            .filter_map(|game| game.session.status(game.group).ok())
+            .map(|status| status.stalled)
+            .sum()
     }
 
     /// The share of the balls that are moving.
     pub(super) fn moving_share(&self) -> f64 {
         let groups = self.all.iter().filter_map(|game| game.session.physics(game.group).ok());
-        let moving = groups.flat_map(|group| group.motions()).filter(|(_, motion)| !motion.is_at_rest());
+        let moving = groups
+            .flat_map(|group| group.motions())
+            .filter(|(id, motion)| id.index() <= BALLS && !motion.is_at_rest());
         moving.count() as f64 / (self.all.len() * BALLS) as f64
     }
 

@@ -59,7 +59,8 @@ fn rest(length: Duration) -> Result<()> {
 
 fn create_worlds(stack: &Stack, backend: &Backend, count: usize) -> Result<()> {
     let ground = json!({ "shape": { "box": [60, 1, 60] }, "position": [0, -0.5, 0], "fixed": true });
-    let ball = |ball| json!({ "shape": { "sphere": BALL_RADIUS }, "position": resting_place(ball).to_array() });
+    let ball =
+        |ball| json!({ "shape": { "sphere": BALL_RADIUS }, "position": resting_place(ball).to_array() });
     let objects: Vec<_> = (0..BALLS).map(ball).chain([ground]).collect();
     for index in 0..count {
         backend.create_world(&json!({ "name": format!("idle {index}"), "objects": objects }))?;
@@ -97,13 +98,15 @@ fn measure(load: Load, count: usize, length: Duration) -> Result<Value> {
         let mut games = Games::start(&backend, count, play)?;
         let (running, stop) = std::sync::mpsc::channel();
         let config = Config::new(stack.access());
-        let heavy = (load == Load::BesideHeavy).then(|| std::thread::spawn(move || play_heavy(config, &stop)));
+        let heavy =
+            (load == Load::BesideHeavy).then(|| std::thread::spawn(move || play_heavy(config, &stop)));
         games.play(SETTLING * if heavy.is_some() { 2 } else { 1 })?;
         let waited = games.waited();
         let delays = || crate::histogram::read(&stack, WORKER, "fogline_physics_worker_step_delay_seconds");
         let delays_before = delays();
         let used = cores_during(&stack, || games.play(length))?;
-        figures["step_delay_p999_ms"] = delays().since(&delays_before).bound(0.999).map(|seconds| seconds * 1e3).into();
+        figures["step_delay_p999_ms"] =
+            delays().since(&delays_before).bound(0.999).map(|seconds| seconds * 1e3).into();
         figures["waited_share"] = (games.waited() - waited).div_duration_f64(length * count as u32).into();
         figures["moving_share"] = games.moving_share().into();
         figures["threads"] = process::threads(stack.pid(WORKER))?.into();

@@ -27,27 +27,40 @@ fn bodies(pile: &Pile) -> Vec<Body> {
     [pile.ball()].into_iter().chain(pile.fixtures()).chain(boxes).collect()
 }
 
+/// It takes one long step for every `STRIDE` that it is asked for.
 #[derive(Debug)]
-pub(super) struct Fogline {
+pub(super) struct Fogline<const STRIDE: u32 = 1> {
+    steps: u32,
     simulation: PhysicsSimulation,
     boxes: Vec<ObjectId>,
 }
 
-impl Engine for Fogline {
+impl<const STRIDE: u32> Engine for Fogline<STRIDE> {
     fn new(pile: &Pile) -> Result<Self> {
-        let mut simulation =
-            PhysicsSimulation::resume(PhysicsDescription::default(), &|_| Motion::default(), TICK_HZ);
+        let mut simulation = PhysicsSimulation::resume(
+            PhysicsDescription::default(),
+            &|_| Motion::default(),
+            TICK_HZ / STRIDE,
+        );
         let mut boxes = Vec::new();
         for (index, body) in bodies(pile).into_iter().enumerate() {
             let id = ObjectId::from_bits(index as u64);
             boxes.extend((body.kind == BodyKind::Dynamic).then_some(id));
             simulation.apply(&Command::Spawn { id, body: Blueprint::new(body)?.into() }, &mut drop);
         }
-        Ok(Self { simulation, boxes })
+        Ok(Self { steps: 0, simulation, boxes })
     }
 
     fn step(&mut self, ball: Vec3) -> Result<()> {
-        let command = Command::MoveKinematic { id: ObjectId::from_bits(0), pose: Pose::at(ball), within: FRAME };
+        self.steps += 1;
+        if !self.steps.is_multiple_of(STRIDE) {
+            return Ok(());
+        }
+        let command = Command::MoveKinematic {
+            id: ObjectId::from_bits(0),
+            pose: Pose::at(ball),
+            within: FRAME * STRIDE,
+        };
         self.simulation.apply(&command, &mut drop);
         self.simulation.step(&mut |_, _| (), &mut Vec::new());
         Ok(())
@@ -93,7 +106,8 @@ impl Engine for Rapier {
     }
 
     fn boxes(&self) -> Result<Vec<Motion>> {
-        let boxes = self.bodies.iter().map(|handle| &self.world.bodies[*handle]).filter(|body| body.is_dynamic());
+        let boxes =
+            self.bodies.iter().map(|handle| &self.world.bodies[*handle]).filter(|body| body.is_dynamic());
         let motions = boxes.map(|body| Motion {
             linear_velocity: body.linvel(),
             ..Motion::at_rest(Pose::new(body.translation(), *body.rotation()))
@@ -159,7 +173,10 @@ impl Engine for Box3d {
             let boxddd::WorldTransform { p, q } = self.world.body_transform(*id)?;
             let velocity = self.world.body_linear_velocity(*id)?;
             let pose = Pose::new(Vec3::new(p.x, p.y, p.z), Quat::from_xyzw(q.v.x, q.v.y, q.v.z, q.s));
-            Ok(Motion { linear_velocity: Vec3::new(velocity.x, velocity.y, velocity.z), ..Motion::at_rest(pose) })
+            Ok(Motion {
+                linear_velocity: Vec3::new(velocity.x, velocity.y, velocity.z),
+                ..Motion::at_rest(pose)
+            })
         };
         self.boxes.iter().map(motion).collect()
     }

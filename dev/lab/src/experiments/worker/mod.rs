@@ -10,9 +10,10 @@ use std::time::Duration;
 use anyhow::Result;
 use engines::{Box3d, Fogline, Rapier};
 use fogline_sample::pile::Pile;
+use fogline_simulation::StepThreadPool;
 use serde_json::{Map, Value, json};
 
-use super::script::TICK_HZ;
+use super::script::{FRAME, TICK_HZ};
 
 /// Each side runs this often, in turn, so that both get the same share of a noisy machine.
 const ROUNDS: u32 = 2;
@@ -30,29 +31,36 @@ fn beside_box3d(pile: &Pile, ticks: u32) -> Result<Value> {
     let mut tick_ms = 0.0;
     let mut rapier_ms = 0.0;
     let mut box3d_ms = 0.0;
+    let mut paced_box3d_ms = 0.0;
     let mut moving_share = 0.0;
     for _ in 0..ROUNDS {
         let ours = tick::run(pile.boxes, measured(ticks))?;
         tick_ms += mean_ms(ours.tick);
         rapier_ms += mean_ms(ours.rapier);
         moving_share += ours.moving_share / f64::from(ROUNDS);
-        box3d_ms += quality::run::<Box3d>(pile, measured(ticks))?.step_ms / f64::from(ROUNDS);
+        box3d_ms += quality::run::<Box3d>(pile, measured(ticks), Duration::ZERO)?.step_ms / f64::from(ROUNDS);
+        paced_box3d_ms += quality::run::<Box3d>(pile, measured(ticks), FRAME)?.step_ms / f64::from(ROUNDS);
     }
     Ok(json!({
         "tick_to_box3d": tick_ms / box3d_ms,
+        "tick_to_paced_box3d": tick_ms / paced_box3d_ms,
         "tick_over_rapier": tick_ms / rapier_ms,
         "tick_ms": tick_ms,
         "rapier_step_ms": rapier_ms,
         "box3d_step_ms": box3d_ms,
+        "paced_box3d_step_ms": paced_box3d_ms,
         "moving_share": moving_share,
     }))
 }
 
 fn compare_quality(pile: &Pile, ticks: u32) -> Result<Value> {
+    let own_pile = pile.clone();
     Ok(json!({
-        "fogline": quality::run::<Fogline>(pile, measured(ticks))?,
-        "plain_rapier": quality::run::<Rapier>(pile, measured(ticks))?,
-        "box3d": quality::run::<Box3d>(pile, measured(ticks))?,
+        "fogline": quality::run::<Fogline>(pile, measured(ticks), Duration::ZERO)?,
+        "plain_rapier": StepThreadPool::run_alone(move || quality::run::<Rapier>(&own_pile, measured(ticks), Duration::ZERO))?,
+        "at_30_hz": quality::run::<Fogline<2>>(pile, measured(ticks), Duration::ZERO)?,
+        "at_15_hz": quality::run::<Fogline<4>>(pile, measured(ticks), Duration::ZERO)?,
+        "box3d": quality::run::<Box3d>(pile, measured(ticks), Duration::ZERO)?,
     }))
 }
 

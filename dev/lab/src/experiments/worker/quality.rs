@@ -1,6 +1,9 @@
 //! What an engine's step costs on the pile, and how well it keeps the boxes apart.
 
-use std::{ops::Range, time::Duration};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use cpu_time::ThreadTime;
@@ -49,13 +52,15 @@ fn depths_mm(boxes: &[Motion]) -> Vec<f64> {
     depths
 }
 
-/// Plays the pile from its start, and measures the steps in `ticks`.
-pub(super) fn run<E: Engine>(pile: &Pile, ticks: Range<u32>) -> Result<Outcome> {
+/// Plays the pile from its start, and measures the steps in `ticks`. They begin at least `period` apart.
+pub(super) fn run<E: Engine>(pile: &Pile, ticks: Range<u32>, period: Duration) -> Result<Outcome> {
     let mut engine = E::new(pile)?;
     let ball_at = |tick: u32| pile.ball_at(FRAME * tick).position;
+    let started = Instant::now();
     let mut cpu = Duration::ZERO;
     let mut depths = Vec::new();
     for tick in 0..ticks.end {
+        std::thread::sleep((started + period * tick).saturating_duration_since(Instant::now()));
         let began = ThreadTime::now();
         engine.step(ball_at(tick + 1))?;
         if ticks.contains(&tick) {

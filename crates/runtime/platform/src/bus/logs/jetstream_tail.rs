@@ -1,6 +1,6 @@
 //! Reads one JetStream stream to its end, and notices if the stream is no longer the one that it has been reading.
 
-use std::{cmp::Ordering, fmt, time::Duration};
+use std::{cmp::Ordering, fmt, sync::atomic, time::Duration};
 
 use async_nats::{
     datetime::DateTime,
@@ -24,6 +24,8 @@ use super::{
 
 /// A follower that receives nothing for this long checks for missed records. The client's own check takes 10 s or more.
 const QUIET: Duration = Duration::from_millis(500);
+/// The log of an idle world is checked ever less often, down to once in this many of those periods.
+const MAX_PERIODS_PER_CHECK: u32 = 8;
 
 /// Reads through an ordered consumer, which it replaces if that stops delivering.
 pub(super) struct Tail {
@@ -36,6 +38,11 @@ pub(super) struct Tail {
     last_stored: Option<DateTime>,
     /// The follower's position at the last check, if the stream had later records then.
     missed: Option<u64>,
+    /// The quiet periods since the last record, and the one after which the next check is due.
+    quiet_periods: u32,
+    check_at: u32,
+    /// How often the client had connected by the last check.
+    connects: u64,
 }
 
 impl fmt::Debug for Tail {
@@ -46,7 +53,17 @@ impl fmt::Debug for Tail {
 
 impl Tail {
     pub(super) fn new(streams: Streams, log: Name) -> Self {
-        Self { streams, log, messages: None, consumer: String::new(), last_stored: None, missed: None }
+        Self {
+            streams,
+            log,
+            messages: None,
+            consumer: String::new(),
+            last_stored: None,
+            missed: None,
+            quiet_periods: 0,
+            check_at: 0,
+            connects: 0,
+        }
     }
 
     pub(super) async fn after(&mut self, position: u64) -> Result<(u64, Bytes), LogError> {
@@ -58,11 +75,14 @@ impl Tail {
                         Ok(info) if info.consumer != self.consumer => self.messages = None,
                         Ok(info) if info.stream_sequence > position => {
                             self.last_stored = Some(info.published);
+                            self.quiet_periods = 0;
+                            self.check_at = 0;
                             return Ok((info.stream_sequence, message.payload.clone()));
                         }
                         _ => continue,
                     },
                     Ok(_) => self.messages = None,
+                    Err(_) if !self.count_quiet_period() => continue,
                     Err(_) => {}
                 }
             }
@@ -76,6 +96,21 @@ impl Tail {
                 }
             }
         }
+    }
+
+    /// Returns whether a check is due. One always is after a break in the connection, or a sign of a missed record.
+    fn count_quiet_period(&mut self) -> bool {
+        let connects = self.streams.client.statistics().connects.load(atomic::Ordering::Relaxed);
+        if std::mem::replace(&mut self.connects, connects) != connects || self.missed.is_some() {
+            self.quiet_periods = 0;
+            self.check_at = 0;
+        }
+        self.quiet_periods += 1;
+        let is_due = self.quiet_periods >= self.check_at;
+        if is_due {
+            self.check_at = self.quiet_periods + (self.quiet_periods / 2).min(MAX_PERIODS_PER_CHECK);
+        }
+        is_due
     }
 
     /// Starts a consumer, unless the current one seems to work. A record may just be on its way, so a consumer counts
