@@ -100,7 +100,16 @@ impl Streams {
             ..Config::default()
         };
         self.with_deadline(async {
-            self.context.create_stream(config).await.map(drop).map_err(from_create_error)
+            // When an account's last stream is deleted, as a probe of the capacity is, the server removes its folder. A
+            // stream that is being made in that moment fails.
+            let mut made = self.context.create_stream(config.clone()).await;
+            if let Err(CreateStreamErrorKind::JetStream(error)) =
+                made.as_ref().map_err(CreateStreamError::kind)
+                && error.error_code() == ErrorCode::STREAM_CREATE
+            {
+                made = self.context.create_stream(config).await;
+            }
+            made.map(drop).map_err(from_create_error)
         })
         .await
     }
