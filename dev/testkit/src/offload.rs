@@ -176,7 +176,10 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
     }
 
     pub fn host(&mut self, epoch: Epoch) -> Option<&mut SimulationServer<W>> {
-        self.workers.get_mut(&epoch).map(|worker| &mut worker.host)
+        let worker = self.workers.get_mut(&epoch)?;
+        // A real worker polls a lease as soon as it has done something to it.
+        worker.wake = self.now;
+        Some(&mut worker.host)
     }
 
     /// The workers' authorities, whether or not they have been committed.

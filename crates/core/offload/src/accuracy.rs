@@ -45,6 +45,11 @@ impl Accuracy {
         self.debt <= MAX_DEBT
     }
 
+    /// Whether some of the objects on screen may be far off.
+    pub(crate) fn is_far_off(&self) -> bool {
+        self.debt > 0.0
+    }
+
     /// Whether all that has arrived from `tick` on is true enough to switch to.
     pub(crate) fn is_good_from(&mut self, tick: Tick) -> bool {
         self.forget_before(tick);

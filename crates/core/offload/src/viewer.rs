@@ -186,6 +186,21 @@ impl<D: Description> Viewer<D> {
         self.interpolated.update(&mut source.timeline, self.time);
     }
 
+    /// Puts each object that has been taken through a wall or a floor back at its last sample, so that it is not resumed there.
+    pub(crate) fn undo_tunnelling(&mut self, shown: &D, source: &mut StateSource<D>) {
+        let tick = self.tick();
+        let last_sample = |id| source.timeline.last_sample(id, tick);
+        let sampled = |id| Some(last_sample(id)?.motion);
+        // A constraint may have pushed an object out of the far side, while its curve has come back.
+        let mut tunnelled = shown.tunnelled(&sampled, &|id| self.interpolated.without_predictions(id));
+        tunnelled.extend(shown.tunnelled(&sampled, &|id| source.state(id, tick).0));
+        let samples: Vec<_> = tunnelled.iter().copied().filter_map(last_sample).collect();
+        source.timeline.seed(tick, samples);
+        for id in tunnelled {
+            self.interpolated.snap_to_curve(id, &source.timeline);
+        }
+    }
+
     /// Corrects the drawn poses that are impossible in the group that `shown` describes.
     pub(crate) fn constrain(&mut self, shown: &D, may_lack_samples: bool) {
         let doubtful = self.interpolated.doubtful(may_lack_samples);

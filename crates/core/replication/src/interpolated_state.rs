@@ -229,6 +229,14 @@ impl InterpolatedState {
         }
     }
 
+    /// Puts an object on its curve at once, with no blend.
+    pub fn snap_to_curve(&mut self, id: ObjectId, timeline: &Timeline) {
+        if let Some(shown) = find(&mut self.objects, id) {
+            shown.correction = Correction::default();
+            shown.resume(timeline, self.time);
+        }
+    }
+
     pub fn resume_all(&mut self, timeline: &Timeline) {
         for (shown, is_deferred) in self.objects.iter_mut().zip(&mut self.deferred) {
             if let Some(shown) = shown.as_mut().filter(|_| std::mem::take(is_deferred)) {

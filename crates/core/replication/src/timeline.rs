@@ -154,6 +154,12 @@ impl Timeline {
         Some((reading.spline.at(time, self.tick_seconds), reading.touched))
     }
 
+    /// The object's newest sample up to `tick`.
+    pub fn last_sample(&self, id: ObjectId, tick: Tick) -> Option<Sample> {
+        let last = self.tracks.get(id.index())?.samples.iter().rfind(|received| received.tick <= tick)?;
+        Some(last.sample).filter(|sample| sample.generation == id.generation() as u8)
+    }
+
     pub(crate) fn read(&self, id: ObjectId, time: f64) -> Option<Reading> {
         self.read_by(id, time, |sample| sample.jumped)
     }

@@ -208,6 +208,14 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     ) -> Vec<(ObjectId, glam::Vec3)> {
         Vec::new()
     }
+    /// The objects that have something fixed in the straight way from where they were `before` to where they are `now`.
+    fn tunnelled(
+        &self,
+        _before: &dyn Fn(ObjectId) -> Option<Motion>,
+        _now: &dyn Fn(ObjectId) -> Option<Motion>,
+    ) -> Vec<ObjectId> {
+        Vec::new()
+    }
     /// Where a command that is about to be recorded wakes objects that it does not name.
     fn disturbs(&self, _: &Self::Command, _: &dyn Fn(ObjectId) -> Option<Motion>) -> Vec<Disturbance> {
         Vec::new()

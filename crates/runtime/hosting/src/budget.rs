@@ -252,7 +252,7 @@ mod tests {
         let budget = budget();
         let job = Fragile { failures: mpsc::channel().0, has_failed: false };
         let memory = LeaseMemory::new(&budget.memory, "greedy").unwrap();
-        memory.hold(669 << 20).unwrap();
+        memory.hold(671 << 20).unwrap();
         let _greedy = budget.admit(GroupKind::Physics, memory, job, |_| Ok(0.25)).unwrap();
         let status = budget.status(GroupKind::Physics);
         assert_eq!((status.used_cores, fogline_policy::capacity::free(&status)), (0.75, 0.5));

@@ -107,6 +107,7 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         self.budget.is_draining.store(true, Relaxed);
         for lease in self.running.values() {
             lease.account.is_draining.store(true, Relaxed);
+            lease.waker().wake();
         }
     }
 

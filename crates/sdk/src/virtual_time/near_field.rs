@@ -302,8 +302,9 @@ fn a_push_on_a_new_body_and_a_blast_each_act_once_with_or_without_prediction() {
             yard.walk(0.0, 180);
             [thrown, near, far].map(|id| yard.x(id))
         });
+        // The thrown crate stops at the near field's edge. If it leaves first, the worker's copy slides 0.4 m further.
         assert!(
-            here.iter().zip(there).all(|(here, there)| (here - there).abs() < 0.2),
+            (0..3).all(|at| (here[at] - there[at]).abs() < [0.5, 0.01, 0.01][at]),
             "{there:?} against {here:?}"
         );
     }

@@ -14,7 +14,7 @@ use rapier3d::parry::{
     query,
 };
 
-use crate::{BodyKind, PhysicsDescription, description::Entry};
+use crate::{BodyKind, PhysicsDescription, Ray, description::Entry, query_tree::QueryTree};
 
 /// How far a body may sink into a fixed one, in metres. A solver leaves as much.
 const ALLOWED_DEPTH: f32 = 0.04;
@@ -46,6 +46,26 @@ impl PhysicsDescription {
             projection.close_joints(&entries);
         }
         projection.shifts.into_iter().collect()
+    }
+
+    /// The dynamic bodies whose centres have crossed the surface of a fixed body. No projection could bring those back.
+    pub(crate) fn find_tunnelled(
+        &self,
+        before: &dyn Fn(ObjectId) -> Option<Motion>,
+        now: &dyn Fn(ObjectId) -> Option<Motion>,
+    ) -> Vec<ObjectId> {
+        let of_kind = |kind| self.entries().filter(move |entry| entry.kind == kind);
+        let mut fixed = QueryTree::default();
+        fixed.update(
+            of_kind(BodyKind::Static).filter_map(|entry| Some((entry.id, now(entry.id)?.pose, &entry.body))),
+        );
+        let crossed = |entry: &Entry| {
+            let from = before(entry.id)?.pose.position;
+            let way = now(entry.id)?.pose.position - from;
+            let hit = fixed.cast_ray(Ray::new(from, way).max_distance(way.length())).ok()??;
+            entry.collides_with(self.entry(hit.id).ok()?).then_some(entry.id)
+        };
+        of_kind(BodyKind::Dynamic).filter_map(crossed).collect()
     }
 }
 

@@ -264,7 +264,7 @@ impl Rig {
         names.lines().map(|name| name.replace("pod/", "")).collect()
     }
 
-    /// An answer from a port of each pod of a component.
+    /// An answer from a port of each running pod of a component.
     pub fn scrape(&self, node: &str, component: &str, port_and_path: &str) -> Vec<String> {
         let read = |pod: &String| {
             self.on(
@@ -275,7 +275,8 @@ impl Rig {
                 ),
             )
         };
-        self.pods(node, component).iter().map(read).collect()
+        let running = format!("{component} --field-selector status.phase=Running");
+        self.pods(node, &running).iter().map(read).collect()
     }
 
     /// The sum of the series that start with `prefix`.

@@ -345,7 +345,7 @@ impl<S: Simulation> Owner<S> {
         self.poll_stopped(frame.elapsed);
         self.remember_lease(frame.elapsed);
         let may_lack_samples = self.slot.client().is_some_and(|client| client.may_lack_samples());
-        self.viewer.interpolated.may_defer = !S::EXTERNAL && !may_lack_samples;
+        self.viewer.interpolated.may_defer = !S::EXTERNAL && !may_lack_samples && self.clock.rate > 0.0;
         self.viewer.draw(&mut self.slot.source);
         self.viewer.constrain(&self.command_log.shown, may_lack_samples);
         // The commands issued during this frame are echoes of events that are on screen, so they need no prediction.
@@ -422,8 +422,13 @@ impl<S: Simulation> Owner<S> {
         self.viewer.advance_to(time - short);
         let is_accurate = client.accuracy.show(self.viewer.tick(), elapsed.min(LONGEST_FRAME).as_secs_f32());
         let failure = failure.or((judges_accuracy && !is_accurate).then_some(LeaseEndCause::NarrowLink));
+        let is_far_off = client.accuracy.is_far_off();
         if let Some(cause) = failure {
             self.show();
+            if is_far_off {
+                self.resume_poses();
+                self.viewer.undo_tunnelling(&self.command_log.shown, &mut self.slot.source);
+            }
             self.fail_over_to_local(Some(cause));
         } else {
             self.waited += waited;

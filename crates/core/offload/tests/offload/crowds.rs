@@ -115,6 +115,10 @@ fn a_hushed_lease_sends_a_few_packets_a_second_yet_takes_a_flood_of_requests() {
         let mut game = Rig::<Crowd>::new(Instant::now(), 60, conditions, 1);
         game.owner.is_low_rate = is_low_rate;
         game.owner.issue(Command::SetMesh(lanes())).unwrap();
+        // An agent on patrol keeps the lease from being idle.
+        let agent = ObjectId::new(0, 0);
+        game.owner.issue(Command::Add(agent, Agent::at(ends(0)[1]).into())).unwrap();
+        game.owner.issue(Command::SetGoal(agent, Goal::Patrol(ends(0).into()))).unwrap();
         let (epoch, [to, from]) = (game.offload(false).unwrap(), ends(5));
         (0..600).for_each(|_| game.frame(FRAME));
         let idle = game.owner.status().link.unwrap();
@@ -122,11 +126,10 @@ fn a_hushed_lease_sends_a_few_packets_a_second_yet_takes_a_flood_of_requests() {
             game.owner.issue(Command::Plan(id, PathRequest { from, to, radius: 0.4 })).unwrap()
         });
         (0..240).for_each(|_| game.frame(FRAME));
-        assert_eq!(
-            (std::iter::from_fn(|| game.owner.next_event()).count(), game.owner.status().epoch),
-            (5_000, epoch)
-        );
-        idle.bytes_sent + idle.bytes_received
+        let events = std::iter::from_fn(|| game.owner.next_event());
+        let answers = events.filter(|event| matches!(event, Event::Planned(..))).count();
+        assert_eq!((answers, game.owner.status().epoch), (5_000, epoch));
+        idle.packets_sent + idle.packets_received
     });
-    assert!(5 * hushed < loud, "{hushed} bytes, against {loud}");
+    assert!(hushed < 110 && 3 * hushed < loud, "{hushed} packets, against {loud}");
 }

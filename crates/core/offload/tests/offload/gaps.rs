@@ -84,7 +84,7 @@ fn a_worker_that_has_forgotten_the_last_checkpoint_is_sent_a_whole_one_next() {
     assert_shows_what_the_worker_has(&game, &boxes);
 }
 
-/// Offloads 600 bouncing balls, narrows the link to 40 kbit/s, and returns the most of them that are shown far off at once.
+/// Offloads 600 bouncing balls, narrows the link to 40 kbit/s, and counts the frames that each spends under the ground.
 fn narrow(game: &mut Game) -> usize {
     let mut random = fastrand::Rng::with_seed(2);
     let mut add = |at: u16| {
@@ -98,14 +98,14 @@ fn narrow(game: &mut Game) -> usize {
         game.frame(FRAME);
         balls.iter().filter(|id| position(game, **id).y < 0.0).count()
     };
-    (0..300).map(sunk).max().unwrap()
+    (0..600).map(sunk).sum()
 }
 
 #[test]
-fn a_group_that_may_leaves_a_link_that_is_too_narrow_and_does_not_go_back_to_it() {
+fn a_group_that_may_leaves_a_link_that_is_too_narrow_and_goes_again_once_its_stream_fits() {
     let is_narrow = |cause: &LeaseEndCause| *cause == LeaseEndCause::NarrowLink;
     let mut pinned = game(60);
-    let worst_when_pinned = narrow(&mut pinned);
+    let sunk_when_pinned = narrow(&mut pinned);
     assert!(
         !pinned
             .notices
@@ -115,7 +115,7 @@ fn a_group_that_may_leaves_a_link_that_is_too_narrow_and_does_not_go_back_to_it(
 
     let mut game = game(60);
     game.owner.leaves_narrow_links = true;
-    let worst = narrow(&mut game);
+    let sunk = narrow(&mut game);
     assert!(
         game.notices
             .iter()
@@ -123,8 +123,11 @@ fn a_group_that_may_leaves_a_link_that_is_too_narrow_and_does_not_go_back_to_it(
         "{:?}",
         game.notices
     );
-    assert!(worst < worst_when_pinned, "{worst} and {worst_when_pinned}");
+    assert!(2 * sunk < sunk_when_pinned, "{sunk} and {sunk_when_pinned}");
+    assert!(game.owner.viewer().motions().all(|(_, motion)| motion.pose.position.y > -0.6));
+    // By now the balls have settled.
     game.offload(false).unwrap();
-    run(&mut game, 900);
-    assert!(game.owner.authority().is_some() && game.owner.status().candidate.is_none());
+    game.notices.clear();
+    run(&mut game, 600);
+    assert!(matches!(game.notices[..], [Notice::Committed { .. }]), "{:?}", game.notices);
 }

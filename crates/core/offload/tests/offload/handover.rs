@@ -213,9 +213,12 @@ fn a_checkpoint_that_takes_seconds_to_arrive_leaves_no_seam() {
         game.worker_step = Duration::from_millis(seed % 2 * 8);
         spawn(&mut game, Body::fixed(Shape::cuboid([200.0, 1.0, 200.0])).at([0.0, -0.5, 0.0]));
         let ball = slider(&mut game);
+        // Bodies that are all alike would compress to almost nothing.
+        let mut random = fastrand::Rng::with_seed(seed);
         for index in 0..3_000 {
             let place = [(index % 60) as f32 * 2.0, 30.0, (index / 60) as f32 * 2.0];
-            spawn(&mut game, Body::dynamic(Shape::cube(1.0)).at(place).asleep(true));
+            let place = place.map(|part| part + 0.5 * random.f32());
+            spawn(&mut game, Body::dynamic(Shape::cube(0.5 + 0.5 * random.f32())).at(place).asleep(true));
         }
         run(&mut game, 30);
         let began = game.now;

@@ -97,6 +97,7 @@ fn a_sleeping_group_can_be_watched_moved_and_taken_back() {
     assert!((watched.viewer().time() - game.owner.viewer().time()).abs() < 30.0);
     run(&mut game, 800);
     assert!(packets(&mut game)[1] <= 11);
+    assert_eq!(game.owner.status().waited, waited);
     offload(&mut game);
     run(&mut game, 200);
     game.owner.take_back();
@@ -106,10 +107,7 @@ fn a_sleeping_group_can_be_watched_moved_and_taken_back() {
         "{:?}",
         game.notices
     );
-    assert_eq!(
-        (game.owner.authority().is_some(), position(&game, id), game.owner.status().waited),
-        (true, place, waited)
-    );
+    assert_eq!((game.owner.authority().is_some(), position(&game, id)), (true, place));
 }
 
 #[test]

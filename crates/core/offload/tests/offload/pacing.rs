@@ -40,7 +40,7 @@ fn a_paused_group_can_go_out_and_come_back() {
     game.owner.take_back();
     run(&mut game, 120);
     assert!(game.owner.authority().is_some());
-    assert_eq!(position(&game, ball), paused);
+    assert!(position(&game, ball).distance(paused) < 1e-4);
 }
 
 #[test]

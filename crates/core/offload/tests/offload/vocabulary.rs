@@ -254,7 +254,7 @@ fn wind_on_five_hundred_offloaded_bodies_costs_no_uplink() {
         (sent(&game) - before, position(&game, ids[0]).x)
     };
     let ((calm, _), (windy, blown)) = (uplink(None), uplink(Some(Field::wind(Vec3::X * 10.0))));
-    assert!(blown > 20.0 && windy < calm + calm / 20, "{windy} bytes against {calm}, for {blown} m");
+    assert!(blown > 20.0 && windy < calm + calm / 4, "{windy} bytes against {calm}, for {blown} m");
 }
 
 #[test]

@@ -424,6 +424,14 @@ impl Description for PhysicsDescription {
         self.project(doubtful, motion, max_queries)
     }
 
+    fn tunnelled(
+        &self,
+        before: &dyn Fn(ObjectId) -> Option<Motion>,
+        now: &dyn Fn(ObjectId) -> Option<Motion>,
+    ) -> Vec<ObjectId> {
+        self.find_tunnelled(before, now)
+    }
+
     fn disturbs(&self, command: &Command, shown: &dyn Fn(ObjectId) -> Option<Motion>) -> Vec<Disturbance> {
         self.disturbances(command, shown)
     }
