@@ -8,11 +8,11 @@ use fogline_replication::{FAR_OFF_METRES, Timeline};
 use crate::Screen;
 
 /// This share of the moving objects may be far off all the time.
-const TOLERATED_SHARE: f32 = 0.006;
+const TOLERATED_SHARE: f32 = 0.003;
 /// Beyond that, the stream is given up once the share, times the seconds for which it has been shown, adds up to this.
-const MAX_DEBT: f32 = 0.08;
+const MAX_DEBT: f32 = 0.03;
 /// A stream is not switched to while it has more than this share far off.
-const MAX_STARTING_SHARE: f32 = 0.08;
+const MAX_STARTING_SHARE: f32 = 0.03;
 /// A sound worker is never this many rounds ahead of the screen.
 const MAX_ROUNDS: usize = 1_024;
 
