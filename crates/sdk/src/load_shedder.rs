@@ -66,7 +66,15 @@ impl LoadShedder {
             context.telemetry.update_gpu_bound(context.frames);
             let fps_goal = context.telemetry.fps_goal();
             let frames = std::mem::take(&mut self.frames);
-            let is_slow = is_slow(context.prober.strategy, fps_goal, context.frames);
+            let fps = context.frames.steady().fps;
+            // A group that a narrow link has forced back has made the game slow before, so this is no hitch.
+            let is_forced_back = active_groups(groups).any(|Group { controller, content, .. }| {
+                controller.placement == Placement::Local
+                    && controller.has_lost_worker()
+                    && content.owner().stream_fit() != StreamFit::Fits
+            });
+            let is_slow = is_slow(context.prober.strategy, fps_goal, context.frames)
+                || is_forced_back && fps_goal.is_missed(fps);
             // Groups are evaluated later in the frame, so their controllers may not know yet that the game is slow.
             let may_be_helped = active_groups(groups).any(|Group { controller, content, .. }| {
                 let is_help_near = controller.is_busy(content.owner())
@@ -77,7 +85,7 @@ impl LoadShedder {
             let inputs = ShedInputs {
                 strategy: context.prober.strategy,
                 fps_goal,
-                fps: context.frames.steady().fps,
+                fps,
                 is_capped: context.frames.is_capped(fps_goal),
                 is_slow,
                 may_shed: !may_be_helped,

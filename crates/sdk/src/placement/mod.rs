@@ -42,6 +42,9 @@ const RETIREMENT_TTL: Duration = Duration::from_secs(5);
 /// A worker is late if the screen waits for it for this share of a window. Another is then tried.
 const LATE_SHARE: f32 = 0.25;
 const LATE_WINDOW: Duration = Duration::from_secs(5);
+/// A group that has left a narrow link waits this long before it asks again. The link would not carry it at that size,
+/// and the work of a hand-over would make shedding cut too deep.
+const NARROW_LINK_WAIT: Duration = Duration::from_millis(1_500);
 
 /// The parts of its session that a group works with.
 pub(crate) struct SessionContext<'a> {
@@ -416,6 +419,9 @@ impl PlacementController {
                     }
                     if self.placement == Placement::Thread {
                         self.spare_core.on_failure(context.frames.now());
+                    }
+                    if cause == LeaseEndCause::NarrowLink {
+                        self.history.put_off(context.frames, NARROW_LINK_WAIT);
                     }
                     eject_if_peer(context, &self.placement, &cause);
                     let fallback = match cause {
