@@ -10,10 +10,15 @@ use crate::game::Game;
 /// How long `play_until` waits for its condition before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// An object has moved if it is this many metres from where it was in the last frame.
+const LEAST_STEP: f32 = 0.001;
+/// A scene has settled if no object is faster than this, in metres a second.
+const SETTLED_SPEED: f32 = 0.1;
+
 /// The worst that a player would have noticed, over the frames that were passed to `watch`.
 #[derive(Debug, Default)]
 pub struct Smoothness {
-    /// The longest time from a frame in which some object of a scene moved to the next such frame.
+    /// The longest time for which no object of a scene moved, though some had the speed to.
     pub longest_still: Duration,
     /// The furthest that an object moved in one frame, in metres.
     pub longest_step: f32,
@@ -33,7 +38,10 @@ impl Smoothness {
                 before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
             self.longest_still = self.longest_still.max(game.wall - *moved_at);
             self.longest_step = self.longest_step.max(step);
-            if step > 0.001 {
+            let has_settled = scene_group
+                .objects(&game.session)
+                .all(|(_, motion)| motion.linear_velocity.length() < SETTLED_SPEED);
+            if step > LEAST_STEP || has_settled {
                 *moved_at = game.wall;
             }
             *before = positions;
