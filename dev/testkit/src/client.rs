@@ -19,7 +19,6 @@ use tokio_rustls::TlsConnector;
 use wtransport::{
     ClientConfig, Endpoint,
     endpoint::endpoint_side,
-    quinn::AckFrequencyConfig,
     tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
 
@@ -148,11 +147,7 @@ impl std::fmt::Debug for Dialler {
 
 impl Dialler {
     pub fn new(credentials: &Credentials) -> Result<Self> {
-        let mut transport = fogline_transport::transport();
-        // An ack that waited would be late whenever the generator is, and cause a probe that real games would not send.
-        let mut at_once = AckFrequencyConfig::default();
-        at_once.ack_eliciting_threshold(0u32.into());
-        transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
+        let transport = fogline_transport::transport();
         let (mut tls, address) = pinned_tls(credentials)?;
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;

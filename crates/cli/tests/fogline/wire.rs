@@ -9,7 +9,7 @@ use fogline_testkit::{
     stack::Stack,
 };
 
-use crate::{dev, http::credentials, player::Player};
+use crate::{dev, http::credentials, player::Player, services};
 
 async fn connect(stack: &Stack, over: TransportKind) -> Client {
     Dialler::new(&credentials(&stack.url(), "{}")).unwrap().connect(over).await.unwrap()
@@ -57,6 +57,24 @@ async fn a_bad_handshake_is_rejected_with_its_cause() {
         let mut flood = greeted(&stack, over).await;
         while flood.0.writer.send(ToGateway::default()).await.is_ok() {}
         assert_denied(flood.next().await, "too many control messages");
+    }
+}
+
+#[tokio::test]
+async fn a_group_goes_back_to_the_worker_that_last_had_it() {
+    let Some(mut stack) = services() else { return };
+    stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(3)).unwrap();
+    let mut client = greeted(&stack, TransportKind::Quic).await;
+    let first = lease(&mut client, 1).await;
+    let answer = client.ask(open(2, "a", Permission::Replaces(first.clone()))).await.unwrap();
+    let to_game::Body::Opened(second) = answer else { panic!("{answer:?}") };
+    for (id, wanted) in (3..).zip([&first, &first, &first, &second, &second, &second]) {
+        let answer = client.ask(Body::Ask(Ask { group: group("a"), ..Ask::default() })).await.unwrap();
+        let to_game::Body::Decision(decision) = answer else { panic!("{answer:?}") };
+        let Body::Open(request) = open(id, "a", Permission::Grant(decision.grant)) else { unreachable!() };
+        let answer = client.ask(Body::Open(Open { last_worker: wanted.worker.clone(), ..request })).await;
+        let Ok(to_game::Body::Opened(ticket)) = answer else { panic!("{answer:?}") };
+        assert_eq!(ticket.worker, wanted.worker);
     }
 }
 
