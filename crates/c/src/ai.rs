@@ -2,16 +2,17 @@
 
 use std::mem::MaybeUninit;
 
-use fogline_sdk::{Agent, AiGroup, Goal, Marker, Obstacle, ObstacleId, Vec3};
+use fogline_sdk::{Agent, AiGroup, Goal, Layers, Marker, Obstacle, ObstacleId, Vec3};
 
 use crate::{
     handles::{self, FoglineHandle},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id},
     memory::{Out, duration, read, read_enum, read_plain, slice, versioned, write_optional},
     outcome::{CallResult, FoglineResult, NONE, call},
+    routes::routing,
 };
 
-fn with(group: FoglineHandle, work: impl FnOnce(&mut AiGroup) -> CallResult) -> FoglineResult {
+pub(crate) fn with(group: FoglineHandle, work: impl FnOnce(&mut AiGroup) -> CallResult) -> FoglineResult {
     call(|| handles::group(group, |entry, group| work(entry.session.ai_mut(group)?)))
 }
 
@@ -28,6 +29,13 @@ pub struct FoglineAgent {
     /// Its top speed.
     speed: f32,
     acceleration: f32,
+    reserved: u32,
+    /// Which of the group's area costs it goes by, from 0 to 15.
+    kind: u32,
+    /// If its goal cannot be reached, it walks as near as it can.
+    allows_partial: bool,
+    reserved_byte: u8,
+    reserved_half: u16,
 }
 
 versioned!(FoglineAgent, first_ended_with: acceleration);
@@ -44,6 +52,11 @@ pub unsafe extern "C" fn fogline_agent_init(agent: *mut FoglineAgent) -> Fogline
             radius,
             speed,
             acceleration,
+            reserved: 0,
+            kind: 0,
+            allows_partial: false,
+            reserved_byte: 0,
+            reserved_half: 0,
         })
     })
 }
@@ -64,7 +77,8 @@ pub unsafe extern "C" fn fogline_ai_spawn(
                     .tag(given.tag)
                     .radius(given.radius)
                     .speed(given.speed)
-                    .acceleration(given.acceleration),
+                    .acceleration(given.acceleration)
+                    .routing(routing(given.kind, given.allows_partial)?),
             )?
             .to_bits(),
         )
@@ -276,6 +290,52 @@ pub unsafe extern "C" fn fogline_ai_add_cylinder(
             obstacle,
             ai.add_obstacle(Obstacle::cylinder(read_plain("centre", centre)?, radius, height))?.0,
         )
+    })
+}
+
+/// Says where a box is now. It is cheap enough to call in each frame. Agents steer round it while it moves, and routes go
+/// round it once it has come to rest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_ai_move_box(
+    group: FoglineHandle,
+    obstacle: u64,
+    centre: *const FoglineVec3,
+    size: *const FoglineVec3,
+    yaw: f32,
+) -> FoglineResult {
+    with(group, |ai| unsafe {
+        let moved = Obstacle::cuboid(read_plain("centre", centre)?, read_plain("size", size)?).yaw(yaw);
+        Ok(ai.move_obstacle(ObstacleId(obstacle), moved)?)
+    })
+}
+
+/// The same for a cylinder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_ai_move_cylinder(
+    group: FoglineHandle,
+    obstacle: u64,
+    centre: *const FoglineVec3,
+    radius: f32,
+    height: f32,
+) -> FoglineResult {
+    with(group, |ai| {
+        let moved = Obstacle::cylinder(unsafe { read_plain("centre", centre) }?, radius, height);
+        Ok(ai.move_obstacle(ObstacleId(obstacle), moved)?)
+    })
+}
+
+/// Makes a crowd avoid the dynamic and kinematic bodies of a physics group that are on any of `layers`. 0 ends that.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_ai_avoid_bodies(
+    group: FoglineHandle,
+    physics: FoglineHandle,
+    layers: u32,
+) -> FoglineResult {
+    call(|| {
+        let physics = handles::group(physics, |_, physics| Ok(physics))?;
+        handles::group(group, |entry, crowd| {
+            Ok(entry.session.avoid_bodies(crowd, physics, Layers(layers))?)
+        })
     })
 }
 

@@ -34,6 +34,12 @@ pub enum FoglineCause {
     Unreachable,
     /// The field has been removed, or never was there.
     UnknownField,
+    /// So for a link.
+    UnknownLink,
+    /// An end of a link is not on walkable ground.
+    LinkOffMesh,
+    /// The start or the goal of a path is in an area that its costs forbid.
+    Forbidden,
 }
 
 impl From<Error> for CallError {
@@ -55,7 +61,10 @@ impl From<Refused> for CallError {
     fn from(refused: Refused) -> Self {
         let cause = match refused {
             Refused::NotFinite(_) => FoglineCause::NotFinite,
-            Refused::OutOfRange { .. } => FoglineCause::OutOfRange,
+            Refused::UnknownLink(_) => FoglineCause::UnknownLink,
+            Refused::LinkOffMesh { .. } => FoglineCause::LinkOffMesh,
+            Refused::BadCost { cost, .. } if !cost.is_finite() => FoglineCause::NotFinite,
+            Refused::OutOfRange { .. } | Refused::BadCost { .. } => FoglineCause::OutOfRange,
             Refused::UnknownObject(_) => FoglineCause::UnknownObject,
             Refused::UnknownJoint(_) => FoglineCause::UnknownJoint,
             Refused::UnknownObstacle(_) => FoglineCause::UnknownObstacle,
@@ -97,6 +106,7 @@ impl From<NoPath> for CallError {
             NoPath::Start => FoglineCause::BadStart,
             NoPath::Goal => FoglineCause::BadGoal,
             NoPath::NoRoom => FoglineCause::NoRoom,
+            NoPath::Forbidden => FoglineCause::Forbidden,
             NoPath::Unreachable => FoglineCause::Unreachable,
             _ => FoglineCause::Other,
         };

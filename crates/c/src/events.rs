@@ -9,6 +9,7 @@ use crate::{
     handles::{self, FoglineHandle, SessionEntry, SessionMember},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id_or_none},
     memory::{Out, versioned},
+    nav_queries::FoglinePathLink,
     outcome::{FoglineResult, NONE, call},
     placements::FoglinePlacementCause,
 };
@@ -53,8 +54,13 @@ pub enum FoglineEventKind {
     Arrived = 200,
     /// `object` cannot get to its goal.
     NoPath = 201,
-    /// `points` answer the request `number`. There are none if there is no path.
+    /// `points` and `links` answer the request `number`. There are no points if there is no path. `amount` is 1 if the path
+    /// is partial.
     Path = 202,
+    /// `object` has started over the link `number`, whose tag is `tag`. It goes from `point` to `vector` in `amount` seconds.
+    LinkStarted = 203,
+    /// `object` has got over the link `number`, whose tag is `tag`, or has been teleported off it.
+    LinkEnded = 204,
     /// Of a world, as are the rest. The player's avatar is `object`, in the instance `number`.
     Joined = 300,
     /// `object` has come into sight.
@@ -103,6 +109,9 @@ pub struct FoglineEvent {
     /// The indices of the colliders of `object` and of `other`. A body's own shape is 0.
     collider: u32,
     other_collider: u32,
+    tag: u64,
+    links: *const FoglinePathLink,
+    link_count: usize,
 }
 
 versioned!(FoglineEvent, first_ended_with: point_count);
@@ -131,6 +140,9 @@ fn blank(kind: Kind, number: u64) -> FoglineEvent {
         reserved: 0,
         collider: 0,
         other_collider: 0,
+        tag: 0,
+        links: std::ptr::null(),
+        link_count: 0,
     }
 }
 
@@ -216,9 +228,27 @@ fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
             for_object(Kind::Arrived, agent, count.into())
         }
         WatchEvent::Ai(AiEvent::NoPath { agent, .. }) => for_object(Kind::NoPath, agent, 0),
-        WatchEvent::Ai(AiEvent::Path { request, points, .. }) => {
+        WatchEvent::Ai(AiEvent::Path { request, points, links, is_partial, .. }) => {
             let (points, point_count) = handles::lend_points(points.into_iter().flatten());
-            FoglineEvent { points, point_count, ..blank(Kind::Path, request.0) }
+            let (links, link_count) = handles::lend_path_links(&links);
+            FoglineEvent {
+                points,
+                point_count,
+                links,
+                link_count,
+                amount: is_partial.into(),
+                ..blank(Kind::Path, request.0)
+            }
+        }
+        WatchEvent::Ai(AiEvent::LinkStarted { agent, link, tag, from, to, duration, .. }) => FoglineEvent {
+            tag,
+            point: from.into(),
+            vector: to.into(),
+            amount: duration.as_secs_f64() as f32,
+            ..for_object(Kind::LinkStarted, agent, link.0.into())
+        },
+        WatchEvent::Ai(AiEvent::LinkEnded { agent, link, tag, .. }) => {
+            FoglineEvent { tag, ..for_object(Kind::LinkEnded, agent, link.0.into()) }
         }
         _ => return None,
     })

@@ -11,7 +11,8 @@ use std::{
 };
 
 use fogline_sdk::{
-    Body, BodyKind, Collider, EmulatedLink, GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId,
+    Body, BodyKind, Collider, EmulatedLink, GroupId, Level, NavMesh, NavMeshBuilder, NavQuery, PathLink,
+    Session, Shape, Vec3, WatchId, WorldId,
 };
 use parking_lot::{Mutex, RwLock};
 
@@ -19,11 +20,12 @@ use crate::{
     bodies::FoglineBody,
     config::Callbacks,
     math::FoglineVec3,
+    nav_queries::FoglinePathLink,
     orders::OrderQueue,
     outcome::{CallError, CallResult, FoglineResult, c_text, call, call_error},
 };
 
-/// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
+/// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh or its builder or query, a module or a graph.
 pub type FoglineHandle = u64;
 
 /// A session, and what the library keeps for it between calls.
@@ -50,6 +52,7 @@ thread_local! {
     /// thread's call cannot free them while they are being read.
     static TEXTS: RefCell<Vec<CString>> = RefCell::default();
     static POINTS: RefCell<Vec<FoglineVec3>> = RefCell::default();
+    static PATH_LINKS: RefCell<Vec<FoglinePathLink>> = RefCell::default();
 }
 
 pub(crate) fn lend_texts<const N: usize>(texts: [&str; N]) -> [*const c_char; N] {
@@ -60,6 +63,11 @@ pub(crate) fn lend_texts<const N: usize>(texts: [&str; N]) -> [*const c_char; N]
 pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const FoglineVec3, usize) {
     POINTS.set(points.into_iter().map(FoglineVec3::from).collect());
     POINTS.with_borrow(|points| (points.as_ptr(), points.len()))
+}
+
+pub(crate) fn lend_path_links(links: &[PathLink]) -> (*const FoglinePathLink, usize) {
+    PATH_LINKS.set(links.iter().copied().map(FoglinePathLink::from).collect());
+    PATH_LINKS.with_borrow(|links| (links.as_ptr(), links.len()))
 }
 
 /// What is kept of the last body that the library filled in.
@@ -100,6 +108,8 @@ pub(crate) enum HandleTarget {
     InSession(SharedEntry, SessionMember),
     Shape(Shape),
     NavMesh(NavMesh),
+    NavBuilder(Arc<Mutex<NavMeshBuilder>>),
+    NavQuery(Arc<NavQuery>),
     #[cfg(feature = "components")]
     Module(fogline_sdk::Module),
     #[cfg(feature = "components")]

@@ -39,6 +39,23 @@ pub unsafe extern "C" fn fogline_bake_settings_init(settings: *mut FoglineBakeSe
     })
 }
 
+/// Reads a caller's settings, or gives the defaults for null.
+pub(crate) unsafe fn bake_settings(settings: *const FoglineBakeSettings) -> CallResult<BakeSettings> {
+    let usual = BakeSettings::default();
+    Ok(unsafe { read_or_none("settings", settings) }?.map_or(usual, |given| {
+        usual
+            .cell_size(unless_zero(given.cell_size))
+            .headroom(given.headroom)
+            .step_height(given.step_height)
+            .max_slope_degrees(given.max_slope_degrees)
+    }))
+}
+
+/// Reads a snap distance, in which a negative one stands for the default.
+pub(crate) fn snap_distance(snap: f32) -> Option<f32> {
+    (snap >= 0.0 || snap.is_nan()).then_some(snap)
+}
+
 unsafe fn make(
     handle: *mut FoglineHandle,
     settings: *const FoglineBakeSettings,
@@ -46,14 +63,7 @@ unsafe fn make(
 ) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("navmesh", handle) }?;
-        let usual = BakeSettings::default();
-        let settings = unsafe { read_or_none("settings", settings) }?.map_or(usual, |given| {
-            usual
-                .cell_size(unless_zero(given.cell_size))
-                .headroom(given.headroom)
-                .step_height(given.step_height)
-                .max_slope_degrees(given.max_slope_degrees)
-        });
+        let settings = unsafe { bake_settings(settings) }?;
         out.set(handles::add(HandleTarget::NavMesh(mesh(&settings)?)))
     })
 }
@@ -140,8 +150,7 @@ pub unsafe extern "C" fn fogline_navmesh_path(
     count: *mut usize,
 ) -> FoglineResult {
     call(|| unsafe {
-        let options =
-            PathOptions::default().radius(radius).snap((snap >= 0.0 || snap.is_nan()).then_some(snap));
+        let options = PathOptions::default().radius(radius).snap(snap_distance(snap));
         let path =
             handles::navmesh(navmesh)?.path(read_plain("from", from)?, read_plain("to", to)?, options)?;
         fill(points, capacity, count, path.into_iter().map(FoglineVec3::from))
@@ -158,8 +167,8 @@ pub struct FoglineSurface {
     d: FoglineVec3,
     /// There is a path between any two surfaces that share this.
     region: u32,
-    /// 0, until a later release has a use for it.
-    reserved: u32,
+    /// The kind of ground, from 0 to 31.
+    area: u32,
 }
 
 /// Where the centre of an agent of this radius can be, for drawing it.
@@ -174,7 +183,7 @@ pub unsafe extern "C" fn fogline_navmesh_surfaces(
     call(|| {
         let all = handles::navmesh(navmesh)?.surfaces(radius).into_iter().map(|surface| {
             let [a, b, c, d] = surface.corners.map(FoglineVec3::from);
-            FoglineSurface { a, b, c, d, region: surface.region, reserved: 0 }
+            FoglineSurface { a, b, c, d, region: surface.region, area: surface.area.0.into() }
         });
         unsafe { fill(surfaces, capacity, count, all) }
     })

@@ -60,7 +60,7 @@ fn summary(comment: &mut Vec<&str>, indent: &str) -> String {
 }
 
 /// These the package has types of its own for, since they hold pointers or callbacks.
-const HIDDEN: [&str; 5] = ["ComponentConfig", "Config", "Connection", "Event", "Goal"];
+const HIDDEN: [&str; 7] = ["ComponentConfig", "Config", "Connection", "Event", "Goal", "NavOptions", "Path"];
 
 fn bindings(header: &str) -> String {
     let (mut types, mut functions, mut comment, mut body, mut head) =

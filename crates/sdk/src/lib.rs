@@ -51,7 +51,7 @@ mod watch;
 mod world;
 
 pub use access::{Access, Credentials};
-pub use ai::{AiEvent, AiGroup, PathId};
+pub use ai::{AiEvent, AiGroup, PathId, obstacle_around};
 pub use cause::PlacementCause;
 #[cfg(feature = "components")]
 pub use components::ComponentGroup;
@@ -64,8 +64,9 @@ pub use fogline_components::{
     Component, ComponentStatus, Error as ComponentError, Graph, Module, Output, Side,
 };
 pub use fogline_crowd::{
-    Agent, BakeSettings, Goal, Marker, NavMesh, NavMeshError, NoPath, Obstacle, ObstacleId, PathOptions,
-    Surface,
+    Agent, AgentKind, Area, AreaCosts, BakeSettings, Goal, Link, LinkId, Marker, NavMesh, NavMeshBuilder,
+    NavMeshError, NavQuery, NavRayHit, NoPath, Obstacle, ObstacleId, Path, PathLink, PathOptions, PieceId,
+    Routing, Surface, Volume,
 };
 pub use fogline_physics::Level;
 pub use fogline_physics::{

@@ -25,6 +25,7 @@ use crate::{
     telemetry::Telemetry,
     watch::Watches,
 };
+use crate::{ai::track_obstacles, config::HAS_ENGINES};
 
 /// The share of a frame that may go on catching up, beyond the steps that every frame takes.
 const CATCH_UP_SHARE: f32 = 0.25;
@@ -374,6 +375,9 @@ impl Session {
             let frame =
                 Frame { now: clock.now(), elapsed, spare, slowdown, stopwatch: &|| clock.thread_cpu() };
             group.frame(context, frame);
+        }
+        if HAS_ENGINES {
+            track_obstacles(groups, context.events, elapsed);
         }
         scheduler.frame(groups, context);
         self.live_view.frame(inspect_requests, groups, context);

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use fogline_protocol::limits::MAX_ASSET_BYTES;
+use fogline_crowd::questions::bake_with_areas;
+use fogline_protocol::{limits::MAX_ASSET_BYTES, paths::LevelAreas};
 use fogline_sdk::{BakeSettings, Level, NavMesh};
 
 /// The largest text file that is read. An hour of PresentMon 2 at 300 FPS is about a third of this.
@@ -47,7 +48,11 @@ pub fn read_level(path: &Path) -> Result<Level> {
 }
 
 pub fn read_navmesh(path: &Path, settings: &BakeSettings) -> Result<NavMesh> {
-    let mesh = read_as(path, |file| Ok(NavMesh::read(file, settings)?))?;
+    read_navmesh_with(path, settings, &LevelAreas::default())
+}
+
+pub fn read_navmesh_with(path: &Path, settings: &BakeSettings, areas: &LevelAreas) -> Result<NavMesh> {
+    let mesh = read_as(path, |file| Ok(bake_with_areas(file, settings, areas)?))?;
     warn_if_suspicious(path, mesh.suspicion());
     Ok(mesh)
 }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_crowd::{Agent, Crowd, Goal, NavMesh, PathRequest};
+use fogline_crowd::{
+    Agent, AgentKind, Area, AreaCosts, Crowd, Goal, Link, LinkId, NavMesh, Obstacle, ObstacleId, PathRequest,
+    Routing,
+};
 use fogline_physics::{Blueprint, Body, Level, PhysicsSimulation, Shape};
 use fogline_protocol::{ObjectId, Pose, lease::Commands};
 use fogline_simulation::{Asset, AssetOf, Assets, Description, Simulation};
@@ -127,7 +130,20 @@ pub(crate) const CROWD: Target = Target {
             Command::Add(id, Agent::at(from).into()),
             Command::SetGoal(id, Goal::GoTo(to)),
             Command::Teleport(id, from + Vec3::X),
-            Command::Plan(900, PathRequest { from, to, radius: 0.3 }),
+            Command::Plan(
+                900,
+                PathRequest { from, to, radius: 0.3, routing: Routing::default().allows_partial(true) },
+            ),
+            Command::SetCosts(
+                AgentKind(1),
+                AreaCosts::default().cost(Area::GROUND, 2.0).forbid(Area(1)).into(),
+            ),
+            Command::SetRouting(id, Routing::default().kind(AgentKind(1))),
+            Command::AddLink(
+                LinkId(0),
+                Link::new(from + Vec3::X, to).cost(Some(0.5)).is_two_way(true).into(),
+            ),
+            Command::PlaceObstacle(ObstacleId(77), Obstacle::cylinder(from.midpoint(to), 0.5, 2.0)),
         ];
         script::<fogline_crowd::CrowdDescription>(stored!("crowd/tests/crowd/crowd-v1.bin"), &commands)
     },

@@ -270,8 +270,13 @@ enum FoglineEventKind
   FOGLINE_EVENT_KIND_ARRIVED = 200,
   // `object` cannot get to its goal.
   FOGLINE_EVENT_KIND_NO_PATH = 201,
-  // `points` answer the request `number`. There are none if there is no path.
+  // `points` and `links` answer the request `number`. There are no points if there is no path. `amount` is 1 if the path
+  // is partial.
   FOGLINE_EVENT_KIND_PATH = 202,
+  // `object` has started over the link `number`, whose tag is `tag`. It goes from `point` to `vector` in `amount` seconds.
+  FOGLINE_EVENT_KIND_LINK_STARTED = 203,
+  // `object` has got over the link `number`, whose tag is `tag`, or has been teleported off it.
+  FOGLINE_EVENT_KIND_LINK_ENDED = 204,
   // Of a world, as are the rest. The player's avatar is `object`, in the instance `number`.
   FOGLINE_EVENT_KIND_JOINED = 300,
   // `object` has come into sight.
@@ -557,6 +562,12 @@ enum FoglineCause
   FOGLINE_CAUSE_UNREACHABLE,
   // The field has been removed, or never was there.
   FOGLINE_CAUSE_UNKNOWN_FIELD,
+  // So for a link.
+  FOGLINE_CAUSE_UNKNOWN_LINK,
+  // An end of a link is not on walkable ground.
+  FOGLINE_CAUSE_LINK_OFF_MESH,
+  // The start or the goal of a path is in an area that its costs forbid.
+  FOGLINE_CAUSE_FORBIDDEN,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -672,9 +683,16 @@ typedef struct {
   // Its top speed.
   float speed;
   float acceleration;
+  uint32_t reserved;
+  // Which of the group's area costs it goes by, from 0 to 15.
+  uint32_t kind;
+  // If its goal cannot be reached, it walks as near as it can.
+  bool allows_partial;
+  uint8_t reserved_byte;
+  uint16_t reserved_half;
 } FoglineAgent;
 
-// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
+// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh or its builder or query, a module or a graph.
 typedef uint64_t FoglineHandle;
 
 // Names an object in its group or world. Its low 32 bits are a small index that no other live object there has.
@@ -953,6 +971,13 @@ typedef struct {
   int32_t spare_cores;
 } FoglineConfig;
 
+// A leg of a path that is a link.
+typedef struct {
+  // The index of the point at which the link is taken. It leads to the next point.
+  uint32_t point;
+  uint32_t link;
+} FoglinePathLink;
+
 // An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.
 typedef struct {
   uint32_t size;
@@ -978,6 +1003,9 @@ typedef struct {
   // The indices of the colliders of `object` and of `other`. A body's own shape is 0.
   uint32_t collider;
   uint32_t other_collider;
+  uint64_t tag;
+  const FoglinePathLink *links;
+  size_t link_count;
 } FoglineEvent;
 
 // A force on every dynamic body in a region. Start from `fogline_field_init`.
@@ -1134,6 +1162,70 @@ typedef struct {
   float max_slope_degrees;
 } FoglineBakeSettings;
 
+// What a metre of one area costs.
+typedef struct {
+  // From 0 to 31.
+  uint32_t area;
+  // From 0.001 to 1,000,000.
+  float cost;
+} FoglineAreaCost;
+
+// A jump, a drop, a ladder or a lift. With all but its size and its ends at zero, it is open and leads one way.
+typedef struct {
+  uint32_t size;
+  // Each end is on walkable ground.
+  FoglineVec3 from;
+  FoglineVec3 to;
+  // Its area, by which a kind of agent can be charged more for it, or kept off it.
+  uint32_t area;
+  // For the game's own use.
+  uint64_t tag;
+  // How many seconds it takes, if `has_seconds`. Otherwise it takes as long as walking its length would.
+  double seconds;
+  // What it costs, as so many metres of its area, if `has_cost`. Otherwise it costs its length.
+  float cost;
+  // How far above the straight line an agent is half way along.
+  float arc_height;
+  // How many agents may be on it at once. 0 stands for 1.
+  uint32_t capacity;
+  bool is_two_way;
+  bool is_closed;
+  bool has_cost;
+  bool has_seconds;
+} FoglineNavLink;
+
+// Whom a query is for.
+typedef struct {
+  uint32_t size;
+  // How far paths keep from walls, drops and forbidden areas.
+  float radius;
+  // How far an end may be from walkable ground, or below 0 for the default.
+  float snap;
+  // A bit for each area that may not be entered.
+  uint32_t forbidden;
+  // Areas that are left out cost 1.
+  const FoglineAreaCost *costs;
+  size_t cost_count;
+  // A link's number is its index here.
+  const FoglineNavLink *links;
+  size_t link_count;
+  // A goal that cannot be reached gives the way to the nearest point that can.
+  bool allows_partial;
+} FoglineNavOptions;
+
+// A path. What it points to is good until that thread's next call that fills a struct.
+typedef struct {
+  uint32_t size;
+  // The metres that it walks, each times its area's cost, and the costs of its links.
+  float cost;
+  const FoglineVec3 *points;
+  size_t point_count;
+  const FoglinePathLink *links;
+  size_t link_count;
+  // It ends short of the goal.
+  bool is_partial;
+} FoglinePath;
+
 // One polygon of a navigation mesh. Seen from above it is a rectangle, with its corners anticlockwise from the least.
 typedef struct {
   FoglineVec3 a;
@@ -1142,8 +1234,8 @@ typedef struct {
   FoglineVec3 d;
   // There is a path between any two surfaces that share this.
   uint32_t region;
-  // 0, until a later release has a use for it.
-  uint32_t reserved;
+  // The kind of ground, from 0 to 31.
+  uint32_t area;
 } FoglineSurface;
 
 // One order. Its kind says which fields it has.
@@ -1379,6 +1471,24 @@ FoglineResult fogline_ai_add_cylinder(FoglineHandle group,
                                       float height,
                                       uint64_t *obstacle);
 
+// Says where a box is now. It is cheap enough to call in each frame. Agents steer round it while it moves, and routes go
+// round it once it has come to rest.
+FoglineResult fogline_ai_move_box(FoglineHandle group,
+                                  uint64_t obstacle,
+                                  const FoglineVec3 *centre,
+                                  const FoglineVec3 *size,
+                                  float yaw);
+
+// The same for a cylinder.
+FoglineResult fogline_ai_move_cylinder(FoglineHandle group,
+                                       uint64_t obstacle,
+                                       const FoglineVec3 *centre,
+                                       float radius,
+                                       float height);
+
+// Makes a crowd avoid the dynamic and kinematic bodies of a physics group that are on any of `layers`. 0 ends that.
+FoglineResult fogline_ai_avoid_bodies(FoglineHandle group, FoglineHandle physics, uint32_t layers);
+
 // Opens the ground again.
 FoglineResult fogline_ai_remove_obstacle(FoglineHandle group, uint64_t obstacle);
 
@@ -1608,6 +1718,83 @@ FoglineResult fogline_session_link_gap(FoglineHandle session,
 FoglineResult fogline_session_link_cpu(FoglineHandle session,
                                        double *seconds);
 
+// Starts a level that has no pieces. `settings` may be null. Keep the builder for as long as the level may change.
+FoglineResult fogline_nav_builder_new(const FoglineBakeSettings *settings, FoglineHandle *builder);
+
+// Gives an area, from 0 to 31, to an OBJ file's material or a grid map's character, in the files that are added from now on.
+FoglineResult fogline_nav_builder_set_material_area(FoglineHandle builder,
+                                                    const char *material,
+                                                    uint32_t area);
+
+// Adds the contents of an OBJ file or a grid map. `piece` may be null, here and below.
+FoglineResult fogline_nav_builder_add_file(FoglineHandle builder, const uint8_t *file, size_t bytes, uint64_t *piece);
+
+// Adds a level's triangles. Whatever is walkable on them has `area`. `pose` may be null.
+FoglineResult fogline_nav_builder_add_level(FoglineHandle builder,
+                                            FoglineHandle level,
+                                            const FoglinePose *pose,
+                                            uint32_t area,
+                                            uint64_t *piece);
+
+// Gives an area to the ground in a box of this whole size, turned by `yaw` about Y. A later volume overrides an earlier one.
+FoglineResult fogline_nav_builder_mark_box(FoglineHandle builder,
+                                           const FoglineVec3 *centre,
+                                           const FoglineVec3 *size,
+                                           float yaw,
+                                           uint32_t area,
+                                           uint64_t *piece);
+
+// The same in an upright cylinder.
+FoglineResult fogline_nav_builder_mark_cylinder(FoglineHandle builder,
+                                                const FoglineVec3 *centre,
+                                                float radius,
+                                                float height,
+                                                uint32_t area,
+                                                uint64_t *piece);
+
+// The same in a polygon between two heights. The heights of its 3 to 256 corners are not used.
+FoglineResult fogline_nav_builder_mark_prism(FoglineHandle builder,
+                                             const FoglineVec3 *corners,
+                                             size_t count,
+                                             float bottom,
+                                             float top,
+                                             uint32_t area,
+                                             uint64_t *piece);
+
+// Removes a piece or a volume. It gives NONE if the level has no such one.
+FoglineResult fogline_nav_builder_remove(FoglineHandle builder, uint64_t piece);
+
+// A new mesh of the level as it is now. After the first, only the tiles whose pieces have come or gone are baked.
+FoglineResult fogline_nav_builder_bake(FoglineHandle builder, FoglineHandle *navmesh);
+
+// Makes a query, which any thread may use. `options` may be null, for a point to which all ground costs the same.
+FoglineResult fogline_navmesh_query(FoglineHandle navmesh, const FoglineNavOptions *options, FoglineHandle *query);
+
+// The cheapest path. It gives NONE if there is none, and `fogline_last_cause` says why.
+FoglineResult fogline_nav_query_path(FoglineHandle query,
+                                     const FoglineVec3 *from,
+                                     const FoglineVec3 *to,
+                                     FoglinePath *path);
+
+// Walks straight towards `to`, and writes where that ends. `normal`, which may be null, gets the direction that leads away
+// from what stopped the ray, or zero if nothing did. It gives NONE if `from` is not on walkable ground.
+FoglineResult fogline_nav_query_cast_ray(FoglineHandle query,
+                                         const FoglineVec3 *from,
+                                         const FoglineVec3 *to,
+                                         FoglineVec3 *end,
+                                         FoglineVec3 *normal);
+
+// A point that can be reached from `from`, within `distance` of it. The same `seed` gives the same point. It gives NONE if
+// `from` is not on walkable ground.
+FoglineResult fogline_nav_query_random_point(FoglineHandle query,
+                                             const FoglineVec3 *from,
+                                             float distance,
+                                             uint64_t seed,
+                                             FoglineVec3 *point);
+
+// The area of the ground at a point. It gives NONE if there is no ground near.
+FoglineResult fogline_nav_query_area(FoglineHandle query, const FoglineVec3 *point, uint32_t *area);
+
 // Fills settings, whose `size` is set, with the defaults.
 FoglineResult fogline_bake_settings_init(FoglineBakeSettings *settings);
 
@@ -1816,6 +2003,46 @@ FoglineResult fogline_physics_overlap(FoglineHandle group,
                                       FoglineId *objects,
                                       size_t capacity,
                                       size_t *count);
+
+// Gives a crowd another mesh, such as a builder's after the level has changed. Only the tiles that differ go to a worker.
+FoglineResult fogline_ai_set_navmesh(FoglineHandle group,
+                                     FoglineHandle navmesh);
+
+// Sets what each area costs one kind of agent, from 0 to 15. Areas that are left out cost 1. `forbidden` has a bit for each
+// area that the kind may not enter.
+FoglineResult fogline_ai_set_costs(FoglineHandle group,
+                                   uint32_t kind,
+                                   const FoglineAreaCost *costs,
+                                   size_t count,
+                                   uint32_t forbidden);
+
+// Changes an agent's kind, and whether it takes partial paths. It keeps its goal.
+FoglineResult fogline_ai_set_routing(FoglineHandle group, FoglineId agent, uint32_t kind, bool allows_partial);
+
+// Adds a link. `number` may be null.
+FoglineResult fogline_ai_add_link(FoglineHandle group, const FoglineNavLink *link, uint32_t *number);
+
+// Opens or closes a link. An agent that is on it still gets over.
+FoglineResult fogline_ai_set_link_open(FoglineHandle group, uint32_t link, bool is_open);
+
+// Removes a link. An agent that is on it still gets over.
+FoglineResult fogline_ai_remove_link(FoglineHandle group, uint32_t link);
+
+// Asks for a path as `fogline_ai_request_path` does, for any kind of agent, and perhaps a partial one.
+FoglineResult fogline_ai_request_path_with(FoglineHandle group,
+                                           const FoglineVec3 *from,
+                                           const FoglineVec3 *to,
+                                           float radius,
+                                           uint32_t kind,
+                                           bool allows_partial,
+                                           uint64_t *request);
+
+// Makes a query with the crowd's costs, links and resting obstacles as they are now. Keep it for more than one question.
+FoglineResult fogline_ai_query(FoglineHandle group,
+                               float radius,
+                               uint32_t kind,
+                               bool allows_partial,
+                               FoglineHandle *query);
 
 // The whole group as it is on screen, with its levels. The bytes are good until that thread's next call of this function.
 FoglineResult fogline_physics_save(FoglineHandle group,

@@ -161,8 +161,12 @@ namespace Fogline
         Arrived = 200,
         /// <summary><c>Object</c> cannot get to its goal.</summary>
         NoPath = 201,
-        /// <summary><c>Points</c> answer the request <c>Number</c>. There are none if there is no path.</summary>
+        /// <summary><c>Points</c> and <c>Links</c> answer the request <c>Number</c>. There are no points if there is no path. <c>Amount</c> is 1 if the path is partial.</summary>
         Path = 202,
+        /// <summary><c>Object</c> has started over the link <c>Number</c>, whose tag is <c>Tag</c>. It goes from <c>Point</c> to <c>Vector</c> in <c>Amount</c> seconds.</summary>
+        LinkStarted = 203,
+        /// <summary><c>Object</c> has got over the link <c>Number</c>, whose tag is <c>Tag</c>, or has been teleported off it.</summary>
+        LinkEnded = 204,
         /// <summary>Of a world, as are the rest. The player's avatar is <c>Object</c>, in the instance <c>Number</c>.</summary>
         Joined = 300,
         /// <summary><c>Object</c> has come into sight.</summary>
@@ -368,6 +372,12 @@ namespace Fogline
         Unreachable,
         /// <summary>The field has been removed, or never was there.</summary>
         UnknownField,
+        /// <summary>So for a link.</summary>
+        UnknownLink,
+        /// <summary>An end of a link is not on walkable ground.</summary>
+        LinkOffMesh,
+        /// <summary>The start or the goal of a path is in an area that its costs forbid.</summary>
+        Forbidden,
     }
 
     /// <summary>What kind of machine the game runs on.</summary>
@@ -440,6 +450,13 @@ namespace Fogline
         /// <summary>Its top speed.</summary>
         public float Speed;
         public float Acceleration;
+        internal uint RawReserved;
+        /// <summary>Which of the group's area costs it goes by, from 0 to 15.</summary>
+        public uint Kind;
+        /// <summary>If its goal cannot be reached, it walks as near as it can.</summary>
+        public bool AllowsPartial;
+        internal byte RawReservedByte;
+        internal ushort RawReservedHalf;
     }
 
     /// <summary>An agent's goal. Its kind says which fields it has.</summary>
@@ -724,6 +741,15 @@ namespace Fogline
         public int SpareCores;
     }
 
+    /// <summary>A leg of a path that is a link.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct PathLink
+    {
+        /// <summary>The index of the point at which the link is taken. It leads to the next point.</summary>
+        public uint Point;
+        public uint Link;
+    }
+
     /// <summary>An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.</summary>
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct RawEvent
@@ -749,6 +775,9 @@ namespace Fogline
         /// <summary>The indices of the colliders of <c>Object</c> and of <c>Other</c>. A body's own shape is 0.</summary>
         public uint Collider;
         public uint OtherCollider;
+        public ulong Tag;
+        internal void* RawLinks;
+        internal UIntPtr RawLinkCount;
     }
 
     /// <summary>A force on every dynamic body in a region. Start from <c>FieldInit</c>.</summary>
@@ -914,6 +943,76 @@ namespace Fogline
         public float MaxSlopeDegrees;
     }
 
+    /// <summary>What a metre of one area costs.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct AreaCost
+    {
+        /// <summary>From 0 to 31.</summary>
+        public uint Area;
+        /// <summary>From 0.001 to 1,000,000.</summary>
+        public float Cost;
+    }
+
+    /// <summary>A jump, a drop, a ladder or a lift. With all but its size and its ends at zero, it is open and leads one way.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct NavLink
+    {
+        internal uint RawSize;
+        /// <summary>Each end is on walkable ground.</summary>
+        public Vec3 From;
+        public Vec3 To;
+        /// <summary>Its area, by which a kind of agent can be charged more for it, or kept off it.</summary>
+        public uint Area;
+        /// <summary>For the game's own use.</summary>
+        public ulong Tag;
+        /// <summary>How many seconds it takes, if <c>HasSeconds</c>. Otherwise it takes as long as walking its length would.</summary>
+        public double Seconds;
+        /// <summary>What it costs, as so many metres of its area, if <c>HasCost</c>. Otherwise it costs its length.</summary>
+        public float Cost;
+        /// <summary>How far above the straight line an agent is half way along.</summary>
+        public float ArcHeight;
+        /// <summary>How many agents may be on it at once. 0 stands for 1.</summary>
+        public uint Capacity;
+        public bool IsTwoWay;
+        public bool IsClosed;
+        public bool HasCost;
+        public bool HasSeconds;
+    }
+
+    /// <summary>Whom a query is for.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawNavOptions
+    {
+        internal uint RawSize;
+        /// <summary>How far paths keep from walls, drops and forbidden areas.</summary>
+        public float Radius;
+        /// <summary>How far an end may be from walkable ground, or below 0 for the default.</summary>
+        public float Snap;
+        /// <summary>A bit for each area that may not be entered.</summary>
+        public uint Forbidden;
+        internal void* RawCosts;
+        internal UIntPtr RawCostCount;
+        internal void* RawLinks;
+        internal UIntPtr RawLinkCount;
+        /// <summary>A goal that cannot be reached gives the way to the nearest point that can.</summary>
+        public bool AllowsPartial;
+    }
+
+    /// <summary>A path. What it points to is good until that thread's next call that fills a struct.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawPath
+    {
+        internal uint RawSize;
+        /// <summary>The metres that it walks, each times its area's cost, and the costs of its links.</summary>
+        public float Cost;
+        internal void* RawPoints;
+        internal UIntPtr RawPointCount;
+        internal void* RawLinks;
+        internal UIntPtr RawLinkCount;
+        /// <summary>It ends short of the goal.</summary>
+        public bool IsPartial;
+    }
+
     /// <summary>One polygon of a navigation mesh. Seen from above it is a rectangle, with its corners anticlockwise from the least.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct Surface
@@ -924,7 +1023,8 @@ namespace Fogline
         public Vec3 D;
         /// <summary>There is a path between any two surfaces that share this.</summary>
         public uint Region;
-        internal uint RawReserved;
+        /// <summary>The kind of ground, from 0 to 31.</summary>
+        public uint Area;
     }
 
     /// <summary>One order. Its kind says which fields it has.</summary>
@@ -1169,6 +1269,15 @@ namespace Fogline
         internal static extern Result fogline_ai_add_cylinder(ulong @group, void* @centre, float @radius, float @height, void* @obstacle);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_move_box(ulong @group, ulong @obstacle, void* @centre, void* @size, float @yaw);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_move_cylinder(ulong @group, ulong @obstacle, void* @centre, float @radius, float @height);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_avoid_bodies(ulong @group, ulong @physics, uint @layers);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_ai_remove_obstacle(ulong @group, ulong @obstacle);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1322,6 +1431,48 @@ namespace Fogline
         internal static extern Result fogline_session_link_cpu(ulong @session, void* @seconds);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_new(void* @settings, void* @builder);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_set_material_area(ulong @builder, void* @material, uint @area);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_add_file(ulong @builder, void* @file, UIntPtr @bytes, void* @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_add_level(ulong @builder, ulong @level, void* @pose, uint @area, void* @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_mark_box(ulong @builder, void* @centre, void* @size, float @yaw, uint @area, void* @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_mark_cylinder(ulong @builder, void* @centre, float @radius, float @height, uint @area, void* @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_mark_prism(ulong @builder, void* @corners, UIntPtr @count, float @bottom, float @top, uint @area, void* @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_remove(ulong @builder, ulong @piece);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_builder_bake(ulong @builder, void* @navmesh);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_query(ulong @navmesh, void* @options, void* @query);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_query_path(ulong @query, void* @from, void* @to, void* @path);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_query_cast_ray(ulong @query, void* @from, void* @to, void* @end, void* @normal);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_query_random_point(ulong @query, void* @from, float @distance, ulong @seed, void* @point);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_nav_query_area(ulong @query, void* @point, void* @area);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_bake_settings_init(void* @settings);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1452,6 +1603,30 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_overlap(ulong @group, ulong @shape, void* @pose, uint @layers, void* @objects, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_navmesh(ulong @group, ulong @navmesh);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_costs(ulong @group, uint @kind, void* @costs, UIntPtr @count, uint @forbidden);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_routing(ulong @group, ObjectId @agent, uint @kind, byte @allows_partial);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_add_link(ulong @group, void* @link, void* @number);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_link_open(ulong @group, uint @link, byte @is_open);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_remove_link(ulong @group, uint @link);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_request_path_with(ulong @group, void* @from, void* @to, float @radius, uint @kind, byte @allows_partial, void* @request);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_query(ulong @group, float @radius, uint @kind, byte @allows_partial, void* @query);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_save(ulong @group, void* @bytes, void* @count);

@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_crowd::{BakeSettings, NavMesh, PathOptions};
+use fogline_crowd::{
+    BakeSettings, NavMesh, PathOptions,
+    questions::{Solver, bake_with_areas},
+};
 use fogline_hosting::Memory;
 use fogline_platform::{Context, Subscription};
 use fogline_protocol::{
@@ -16,10 +19,11 @@ use fogline_protocol::{
         paths_request::{Bake, Batch, Job},
     },
 };
-use fogline_simulation::{Asset, MAX_CELLS, Refused, Reserve};
+use fogline_simulation::{Asset, MAX_CELLS, Reserve};
 use fogline_tenancy::NoRoom;
 use parking_lot::Mutex;
 use prometheus::IntCounter;
+use serde::de::DeserializeOwned;
 use tokio_util::task::TaskTracker;
 
 use crate::uploads::{Upload, Uploads};
@@ -110,9 +114,10 @@ impl PathService {
                 self.memory.resize(&mut holding, BATCH_BYTES).map_err(no_room)?;
                 let memory = self.memory.clone();
                 let work = move || {
-                    // A radius that is new needs a mesh of its own.
-                    memory.resize(&mut holding, BATCH_BYTES + mesh.mesh_bytes()).map_err(no_room)?;
-                    solve(&mesh, &batch).map_err(|error| Failure::Refused(error.to_string()))
+                    // A radius that is new needs a mesh of its own, and so do areas that are newly forbidden.
+                    let meshes = if batch.rules_json.is_empty() { 1 } else { 2 };
+                    memory.resize(&mut holding, BATCH_BYTES + meshes * mesh.mesh_bytes()).map_err(no_room)?;
+                    solve(&mesh, &batch)
                 };
                 let solved = self.memory.jobs.run(&game, work).await;
                 let paths = solved.map_err(|error| Failure::Unavailable(error.to_string()))??;
@@ -136,12 +141,13 @@ impl PathService {
             .headroom(given.headroom.unwrap_or(defaults.headroom))
             .step_height(given.step_height.unwrap_or(defaults.step_height))
             .max_slope_degrees(given.max_slope_degrees.unwrap_or(defaults.max_slope_degrees));
+        let areas = from_json(&given.areas_json)?;
         // Any other failure is the worker's, and another worker may succeed.
         let is_refused = Arc::new(OnceLock::new());
         let refusal = is_refused.clone();
         let bake = move |reserve: Reserve<'_>| {
             reserve(READING_GROWTH * file.len() + MAX_CELLS * BAKING_CELL_BYTES)?;
-            let mesh = NavMesh::read(&file, &settings).inspect_err(|_| _ = refusal.set(()));
+            let mesh = bake_with_areas(&file, &settings, &areas).inspect_err(|_| _ = refusal.set(()));
             let mesh = mesh.map_err(|error| Malformed(error.to_string()))?;
             reserve(mesh.weight_bytes() + mesh.mesh_bytes()).map(|()| mesh)
         };
@@ -151,25 +157,29 @@ impl PathService {
     }
 }
 
-fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, Refused> {
+/// Reads a field that the gateway leaves empty for the default.
+fn from_json<T: DeserializeOwned + Default>(json: &str) -> Result<T, Failure> {
+    if json.is_empty() {
+        Ok(T::default())
+    } else {
+        serde_json::from_str(json).map_err(|error| Failure::Refused(error.to_string()))
+    }
+}
+
+fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, Failure> {
     let options = PathOptions::default().radius(batch.radius).snap(batch.snap);
-    options.check()?;
+    let solver = Solver::new(mesh, options, &from_json(&batch.rules_json)?)
+        .map_err(|error| Failure::Refused(error.to_string()))?;
     let began = Instant::now();
     let mut paths = Vec::new();
     let mut points = 0;
-    for &[from, to] in batch.ends.as_chunks::<3>().0.as_chunks().0 {
-        let failed = |error: String| Path { points: Vec::new(), error };
-        paths.push(match mesh.path(from, to, options) {
-            Ok(path) if path.len() > MAX_POINTS => failed(format!("the path has over {MAX_POINTS} points")),
-            Ok(path) => {
-                points += path.len();
-                Path {
-                    points: path.iter().flat_map(|point| point.to_array()).collect(),
-                    error: String::new(),
-                }
-            }
-            Err(error) => failed(error.to_string()),
-        });
+    for question in batch.questions() {
+        let mut path = solver.answer(question);
+        if path.points.len() / 3 > MAX_POINTS {
+            path = Path { error: format!("the path has over {MAX_POINTS} points"), ..Path::default() };
+        }
+        points += path.points.len() / 3;
+        paths.push(path);
         if points > MAX_POINTS || began.elapsed() > TIME_SLICE {
             break;
         }

@@ -52,16 +52,18 @@ pub(crate) struct LevelId<'a> {
 
 impl LevelUpload {
     pub(crate) fn hash(&self) -> AssetHash {
-        let Bake { cell_size, headroom, step_height, max_slope_degrees } = self.bake;
+        let Bake { cell_size, headroom, step_height, max_slope_degrees, ref areas_json } = self.bake;
         let settings = [cell_size, headroom, step_height, max_slope_degrees]
             .map(|value| value.unwrap_or(-1.0).to_le_bytes());
-        AssetHash::of(&[AssetHash::of(&self.file).as_bytes(), settings.as_flattened()].concat())
+        AssetHash::of(
+            &[AssetHash::of(&self.file).as_bytes(), settings.as_flattened(), areas_json.as_bytes()].concat(),
+        )
     }
 }
 
 impl Cached for LevelUpload {
     fn weight_bytes(&self) -> usize {
-        self.file.len()
+        self.file.len() + self.bake.areas_json.len()
     }
 
     fn is_in_use(&self) -> bool {
@@ -96,10 +98,11 @@ impl Gateway {
     }
 
     /// Ranks the AI workers for a level by rendezvous hashing, so that adding or removing a worker moves few levels.
-    fn ai_workers(&self, level: AssetHash) -> Vec<Name> {
+    fn ai_workers(&self, level: AssetHash, revision: u32) -> Vec<Name> {
         let workers = self.workers.lock();
-        let able =
-            workers.fresh(Instant::now()).filter(|status| status.kind == GroupKind::Ai && !status.draining);
+        let able = workers
+            .fresh(Instant::now())
+            .filter(|status| status.kind == GroupKind::Ai && !status.draining && status.revision >= revision);
         let mut names: Vec<Name> = able.filter_map(|status| status.worker.parse().ok()).collect();
         names
             .sort_by_cached_key(|name| AssetHash::of(&[level.as_bytes(), name.as_str().as_bytes()].concat()));
@@ -133,7 +136,7 @@ impl Gateway {
         let upload = Name::random().to_string();
         for offset in (0..file.len().max(1)).step_by(CHUNK_BYTES) {
             let end = file.len().min(offset + CHUNK_BYTES);
-            let bake = (end == file.len()).then_some(*bake);
+            let bake = (end == file.len()).then(|| bake.clone());
             let chunk =
                 Chunk { upload: upload.clone(), offset: offset as u64, data: file.slice(offset..end), bake };
             self.send_job(worker, level, Job::Chunk(chunk)).await?;
@@ -151,14 +154,17 @@ impl Gateway {
         self.has_found_paths.store(true, Relaxed);
         let mut failure = None;
         let mut sent = 0;
-        for worker in self.ai_workers(level.hash) {
-            let mut outcome = self.send_job(&worker, level, Job::Batch(batch.clone())).await;
+        let has_areas = source.is_some_and(|source| !source.bake.areas_json.is_empty());
+        let revision = u32::from(has_areas || batch.needs_revision_1());
+        let workers = self.ai_workers(level.hash, revision);
+        for worker in &workers {
+            let mut outcome = self.send_job(worker, level, Job::Batch(batch.clone())).await;
             if let (Err(Failure::UnknownLevel(_)), Some(source)) =
                 (&outcome, source.filter(|_| sent < WORKERS_TRIED))
             {
                 sent += 1;
-                outcome = match self.send_level(&worker, level, source).await {
-                    Ok(()) => self.send_job(&worker, level, Job::Batch(batch.clone())).await,
+                outcome = match self.send_level(worker, level, source).await {
+                    Ok(()) => self.send_job(worker, level, Job::Batch(batch.clone())).await,
                     Err(failure) => Err(failure),
                 };
             }
@@ -169,7 +175,11 @@ impl Gateway {
             }
         }
         Err(failure.unwrap_or_else(|| match source {
-            None if !self.ai_workers(level.hash).is_empty() => Failure::UnknownLevel(true),
+            None if !self.ai_workers(level.hash, revision).is_empty() => Failure::UnknownLevel(true),
+            _ if workers.is_empty() && !self.ai_workers(level.hash, 0).is_empty() => Failure::Unavailable(
+                "this site's AI workers are too old for areas, links, rays and random points: upgrade them"
+                    .into(),
+            ),
             _ => Failure::Unavailable("no AI worker is running at this site".into()),
         }))
     }

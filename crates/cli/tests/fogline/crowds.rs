@@ -1,8 +1,9 @@
 //! AI groups and split groups, through the SDK, on real workers.
 
 use fogline_sdk::{
-    Access, Agent, AiEvent, AiGroup, Body, Config, Engine, Error, Goal, GroupConfig, GroupId, Mode, NavMesh,
-    ObjectId, Obstacle, Pin, Placement, Ray, Shape, Vec3,
+    Access, Agent, AgentKind, AiEvent, AiGroup, Area, AreaCosts, BakeSettings, Body, Config, Engine, Error,
+    Goal, GroupConfig, GroupId, Layers, Level, Link, Mode, NavMesh, NavMeshBuilder, ObjectId, Obstacle, Pin,
+    Placement, Pose, Ray, Routing, Shape, Vec3,
 };
 use fogline_testkit::stack::{KEY, Stack};
 
@@ -248,4 +249,61 @@ fn play_runs_each_scene_in_each_mode_and_on_a_grid_map() {
         "play --placement local --scene crowd --objects 900 --level field.map --seconds 1",
     );
     assert!(crammed.unwrap_err().contains("has room for about"));
+}
+
+#[test]
+fn costs_links_a_changed_level_and_avoided_bodies_give_the_same_walk_in_each_mode_and_place() {
+    let stack = dev(&[]);
+    let slab = Level::from_heights(&[[0.0; 2]; 2], 6.0, 6.0).unwrap();
+    let (from, to) = (Vec3::new(1.0, 0.0, 0.0), Vec3::new(9.0, 0.0, 0.0));
+    for (mode, pin) in [
+        (Mode::Full, Pin::Local),
+        (Mode::Full, Pin::Remote),
+        (Mode::Partial, Pin::Remote),
+        (Mode::Paths, Pin::Remote),
+    ] {
+        let mut town = Town::new(stack.access(), mode, pin);
+        town.until_placed(pin == Pin::Remote);
+        // This path is asked for on the first mesh, and read after that has been replaced.
+        let request = town.ai().request_path(WEST, Vec3::new(2.5, 0.0, 2.0), 0.4).unwrap();
+        town.player.play(0.7);
+        let mut builder = NavMeshBuilder::new(&BakeSettings::default()).unwrap();
+        builder.add_level(&slab, Pose::default(), Area::GROUND).unwrap();
+        builder.add_level(&slab, Pose::at(Vec3::X * 8.0), Area(1)).unwrap();
+        town.ai().set_navmesh(&builder.bake().unwrap()).unwrap();
+        let AiEvent::Path { request: answered, points: Some(points), .. } = town.next_event() else {
+            panic!("no path")
+        };
+        assert!(answered == request && points[0].distance(WEST) < 0.01, "{points:?}");
+
+        let ladder = Link::new([2.5, 0.0, 0.0], [5.5, 0.0, 0.0]).duration(Some(FRAME * 10)).area(Area(2));
+        let link = town.ai().add_link(ladder).unwrap();
+        town.ai().set_costs(AgentKind(0), AreaCosts::default().forbid(Area(2))).unwrap();
+        let agent = town.send(from, Goal::GoTo(to));
+        assert!(matches!(town.next_event(), AiEvent::NoPath { .. }));
+        town.ai().set_routing(agent, Routing::default().kind(AgentKind(1))).unwrap();
+        assert!(
+            matches!(town.next_event(), AiEvent::LinkStarted { link: taken, .. } if taken == link),
+            "{mode:?}"
+        );
+        assert!(matches!(
+            [town.next_event(), town.next_event()],
+            [AiEvent::LinkEnded { .. }, AiEvent::Arrived { .. }]
+        ));
+
+        let physics = town.player.session.add_physics(GroupConfig::new("crates").pin(pin)).unwrap();
+        let barrier = Body::kinematic(Shape::cuboid([0.5, 2.0, 8.0])).at([7.0, 1.0, 0.0]);
+        town.player.session.physics_mut(physics).unwrap().spawn(barrier).unwrap();
+        town.player.session.avoid_bodies(town.crowd, physics, Layers::ALL).unwrap();
+        builder.add_level(&slab, Pose::at(Vec3::X * 4.0), Area::GROUND).unwrap();
+        town.ai().set_navmesh(&builder.bake().unwrap()).unwrap();
+        let crowd = town.crowd;
+        town.player.until("the barrier to be cut", |player| {
+            player.session.ai(crowd).unwrap().query(0.4, Routing::default()).unwrap().path(to, from).is_err()
+        });
+        town.ai().set_goal(agent, Goal::GoTo(from)).unwrap();
+        assert!(matches!(town.next_event(), AiEvent::NoPath { .. }), "{mode:?}");
+        town.player.session.remove_group(physics).unwrap();
+        assert!(matches!(town.next_event(), AiEvent::Arrived { .. }), "{mode:?}");
+    }
 }

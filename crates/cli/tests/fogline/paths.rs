@@ -162,3 +162,77 @@ fn path_prints_a_line_for_each_problem_and_draws_them() {
         assert!(error.contains(cause), "{line}: {error}");
     }
 }
+
+/// A field with a swamp in its middle, and a moat of water that only a link crosses.
+const MARSH: &str =
+    "height 5\nwidth 12\nmap\n.........W..\n...SSS...W..\n...SSS...W..\n...SSS...W..\n.........W..\n";
+const AREAS: &str =
+    r#"{"materials":{"S":1},"volumes":[{"shape":"box","area":2,"centre":[4.5,0,0.5],"size":[3,1,1]}]}"#;
+const LINKS: &str = r#"[{"from": [8.5, 0, 2.5], "to": [10.5, 0, 2.5], "cost": 7}]"#;
+
+#[test]
+fn the_api_and_the_command_give_the_same_answers_with_areas_links_rays_and_random_points() {
+    let stack = dev(&[]);
+    let encoded: String = AREAS.bytes().map(|byte| format!("%{byte:02x}")).collect();
+    let level = upload(&stack.url(), &format!("?areas={encoded}"), MARSH);
+    assert_ne!(level, upload(&stack.url(), "", MARSH));
+    let (west, east) = ([0.5, 0.0, 2.5], [11.5, 0.0, 2.5]);
+    let problems = json!([
+        { "from": west, "to": east },
+        { "from": east, "to": west },
+        { "from": [0.5, 0, 0.5], "ray_to": [8.5, 0, 0.5] },
+        { "from": east, "random_within_m": 50, "seed": 4 },
+    ]);
+    let links: Value = serde_json::from_str(LINKS).unwrap();
+    let batch = json!({ "costs": { "1": 5 }, "forbidden": [2], "links": links, "partial": true, "problems": problems });
+    let (_, body) = ask(&stack.url(), &level, &batch);
+    let [there, back, ray, random] = &body["paths"].as_array().unwrap()[..] else { panic!("{body}") };
+    assert!(
+        there["links"] == json!([{ "point": 3, "link": 0 }]) && there["points"][1][2].as_f64() > Some(4.0),
+        "{there}"
+    );
+    assert!(
+        (there["cost"].as_f64().unwrap() - 16.83).abs() < 0.1 && there.get("partial").is_none(),
+        "{there}"
+    );
+    assert!(back["partial"] == true && back["points"][1][0].as_f64() < Some(10.01), "{back}");
+    assert!(ray["normal"][0] == -1.0 && (ray["points"][1][0].as_f64().unwrap() - 3.0).abs() < 0.01, "{ray}");
+    assert!(random["points"][0][0].as_f64() > Some(10.0), "{random}");
+
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in
+        [("a.map", MARSH), ("areas.json", AREAS), ("links.json", &format!("\u{feff}{LINKS}\r\n"))]
+    {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let path = |flags: &str| {
+        run(folder.path(), &format!("path a.map --areas areas.json --links links.json --forbid 2 {flags}"))
+    };
+    for (flags, answer) in [
+        ("--from 0.5,0,2.5 --to 11.5,0,2.5", there),
+        ("--from 11.5,0,2.5 --to 0.5,0,2.5", back),
+        ("--from 0.5,0,0.5 --to 8.5,0,0.5 --ray", ray),
+        ("--from 11.5,0,2.5 --random 1 --within 50 --seed 4", random),
+    ] {
+        let line = path(&format!("--cost 1=5 --partial --json {flags}")).unwrap();
+        assert_eq!(&serde_json::from_str::<Value>(&line).unwrap(), answer);
+    }
+
+    for (flags, cause) in
+        [("--cost 1=-2", "the cost of area 1 is -2"), ("--material mud=3", r#"no material "mud""#)]
+    {
+        let error = path(&format!("--svg a.svg {flags}")).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+    let astray = json!([{ "from": west, "to": [9.5, 0, 2.5] }]);
+    for (batch, cause) in [
+        (
+            json!({ "links": astray, "problems": [] }),
+            "the end of the link from [0.5, 0, 2.5] to [9.5, 0, 2.5] is not on walkable",
+        ),
+        (json!({ "costs": { "3": 0 }, "problems": [] }), "the cost of area 3 is 0"),
+    ] {
+        let (status, problem) = ask(&stack.url(), &level, &batch);
+        assert!(status == 400 && problem["detail"].as_str().unwrap().contains(cause), "{problem}");
+    }
+}

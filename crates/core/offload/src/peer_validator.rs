@@ -383,14 +383,21 @@ mod tests {
 
     #[test]
     fn a_long_route_weighs_as_a_flood_of_events() {
-        let corners = [0, 1_000 * 4_096].map(|x| Waypoint { at: [x, 0].into(), height_mm: 0 });
+        let corners = [0, 1_000 * 4_096].map(|x| Waypoint::new([x, 0].into(), 0));
         let mut validator = validator();
         let mut waiting = VecDeque::new();
         let accepted = (0..9).take_while(|_| {
             waiting.push_back(TickEvents {
                 tick: Tick(1),
                 applied: Seq(0),
-                events: vec![Event::Planned(0, Some(corners.repeat(50)))],
+                events: vec![Event::Planned(
+                    0,
+                    Some(fogline_crowd::PlannedRoute {
+                        waypoints: corners.repeat(50),
+                        is_partial: false,
+                        mesh_generation: 0,
+                    }),
+                )],
             });
             validator.check_event_cost::<CrowdDescription>(&waiting).is_ok()
         });

@@ -2,6 +2,7 @@
 /// An asset: baked walkable ground. It is named by the SHA-256 of this encoding.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct NavMesh {
+    /// 1, or 2 if any cell has an area other than 0.
     #[prost(uint32, tag = "1")]
     pub version: u32,
     #[prost(float, tag = "2")]
@@ -42,7 +43,20 @@ pub mod nav_mesh {
         /// Each cell's height less that of the one before. A single entry means that the patch is level.
         #[prost(sint32, repeated, tag = "4")]
         pub rises_mm: ::prost::alloc::vec::Vec<i32>,
+        /// Format 2: each cell's area, as pairs of an area and how many cells in a row have it. It is empty if all have area 0.
+        #[prost(uint32, repeated, tag = "5")]
+        pub area_runs: ::prost::alloc::vec::Vec<u32>,
     }
+}
+/// Revision 1: tiles of a `NavMesh` that have been baked again.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Tiles {
+    /// The X and then the Z of each tile. One that has no patch has lost all its ground.
+    #[prost(uint32, repeated, tag = "1")]
+    pub places: ::prost::alloc::vec::Vec<u32>,
+    /// The patches, in the order of their tiles.
+    #[prost(message, repeated, tag = "2")]
+    pub patches: ::prost::alloc::vec::Vec<nav_mesh::Patch>,
 }
 /// Points on a mesh. Each is three numbers, less those of the point before: X
 /// and Z from the mesh's origin in 4,096ths of a cell, and height in mm.
@@ -50,6 +64,9 @@ pub mod nav_mesh {
 pub struct Route {
     #[prost(sint32, repeated, tag = "1")]
     pub steps: ::prost::alloc::vec::Vec<i32>,
+    /// Revision 1: pairs of a point's index and the id of the link that starts there.
+    #[prost(uint32, repeated, tag = "2")]
+    pub links: ::prost::alloc::vec::Vec<u32>,
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Gait {
@@ -75,6 +92,76 @@ pub struct Member {
     /// Whether this is a marker that stands for an object of the other part of a split group.
     #[prost(bool, tag = "6")]
     pub is_ghost: bool,
+    /// Revision 1.
+    #[prost(message, optional, tag = "7")]
+    pub routing: ::core::option::Option<Routing>,
+}
+/// Revision 1: how an agent's routes, or a requested path, are chosen.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Routing {
+    /// The kind of agent, whose `Costs` apply.
+    #[prost(uint32, tag = "1")]
+    pub kind: u32,
+    /// Whether a goal that cannot be reached gives the way to the nearest point that can.
+    #[prost(bool, tag = "2")]
+    pub allows_partial: bool,
+}
+/// Revision 1: what each area costs one kind of agent.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Costs {
+    #[prost(uint32, tag = "1")]
+    pub kind: u32,
+    /// The cost of a metre in each area, from area 0 on. Those that are left out cost 1.
+    #[prost(float, repeated, tag = "2")]
+    pub costs: ::prost::alloc::vec::Vec<f32>,
+    /// A bit for each area that is forbidden.
+    #[prost(fixed32, tag = "3")]
+    pub forbidden: u32,
+}
+/// Revision 1: a jump, a drop, a ladder or a lift.
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
+pub struct Link {
+    #[prost(uint32, tag = "1")]
+    pub id: u32,
+    #[prost(message, optional, tag = "2")]
+    pub from: ::core::option::Option<super::physics::Vector>,
+    #[prost(message, optional, tag = "3")]
+    pub to: ::core::option::Option<super::physics::Vector>,
+    #[prost(bool, tag = "4")]
+    pub is_two_way: bool,
+    #[prost(float, optional, tag = "5")]
+    pub cost: ::core::option::Option<f32>,
+    #[prost(uint32, tag = "6")]
+    pub area: u32,
+    #[prost(uint64, optional, tag = "7")]
+    pub duration_us: ::core::option::Option<u64>,
+    #[prost(float, tag = "8")]
+    pub arc_height: f32,
+    #[prost(uint32, tag = "9")]
+    pub capacity: u32,
+    #[prost(uint64, tag = "10")]
+    pub tag: u64,
+    #[prost(bool, tag = "11")]
+    pub is_open: bool,
+}
+/// Revision 1: an agent's latest passage over a link.
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
+pub struct Traversal {
+    /// How many times the agent has started or ended a link. It is odd while the agent is on one.
+    #[prost(uint32, tag = "1")]
+    pub count: u32,
+    #[prost(uint32, tag = "2")]
+    pub link: u32,
+    #[prost(uint64, tag = "3")]
+    pub tag: u64,
+    #[prost(message, optional, tag = "4")]
+    pub from: ::core::option::Option<super::physics::Vector>,
+    #[prost(message, optional, tag = "5")]
+    pub to: ::core::option::Option<super::physics::Vector>,
+    #[prost(float, tag = "6")]
+    pub seconds: f32,
+    #[prost(float, tag = "7")]
+    pub arc_height: f32,
 }
 /// Where an agent is to go. A goal with no aim stops it.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -135,6 +222,25 @@ pub struct Obstacle {
     #[prost(bool, tag = "5")]
     pub is_round: bool,
 }
+/// Revision 1: where some moving obstacles are. Agents steer round them, and they are not cut out of the mesh.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ObstacleMoves {
+    /// Each obstacle's id less that of the one before.
+    #[prost(sint64, repeated, tag = "1")]
+    pub ids: ::prost::alloc::vec::Vec<i64>,
+    /// Three numbers for each: its centre in 32nds of a metre, less that of the one before.
+    #[prost(sint32, repeated, tag = "2")]
+    pub centres: ::prost::alloc::vec::Vec<i32>,
+    /// Three for each: its size in 16ths of a metre, rounded up.
+    #[prost(uint32, repeated, tag = "3")]
+    pub sizes: ::prost::alloc::vec::Vec<u32>,
+    /// One for each: its yaw in 127ths of a half turn, or 127 if it is round.
+    #[prost(uint32, repeated, tag = "4")]
+    pub yaws: ::prost::alloc::vec::Vec<u32>,
+    /// Two for each: its velocity along X and Z, in quarters of a metre a second.
+    #[prost(sint32, repeated, tag = "5")]
+    pub velocities: ::prost::alloc::vec::Vec<i32>,
+}
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct PathRequest {
     #[prost(uint64, tag = "1")]
@@ -145,10 +251,16 @@ pub struct PathRequest {
     pub to: ::core::option::Option<super::physics::Vector>,
     #[prost(float, tag = "4")]
     pub radius: f32,
+    /// Revision 1.
+    #[prost(message, optional, tag = "5")]
+    pub routing: ::core::option::Option<Routing>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Command {
-    #[prost(oneof = "command::Action", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12")]
+    #[prost(
+        oneof = "command::Action",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23"
+    )]
     pub action: ::core::option::Option<command::Action>,
 }
 /// Nested message and enum types in `Command`.
@@ -189,9 +301,23 @@ pub mod command {
         #[prost(message, optional, tag = "2")]
         pub progress: ::core::option::Option<super::Progress>,
     }
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct SetRouting {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(message, optional, tag = "2")]
+        pub routing: ::core::option::Option<super::Routing>,
+    }
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct OpenLink {
+        #[prost(uint32, tag = "1")]
+        pub id: u32,
+        #[prost(bool, tag = "2")]
+        pub is_open: bool,
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Action {
-        /// The hash of a `NavMesh`. It is a group's first command.
+        /// The hash of a `NavMesh`. It is a group's first command. In revision 1 it may come again.
         #[prost(bytes, tag = "1")]
         SetMesh(::prost::bytes::Bytes),
         #[prost(message, tag = "2")]
@@ -218,11 +344,37 @@ pub mod command {
         /// Records the progress that an `Advanced` event reported.
         #[prost(message, tag = "12")]
         Advance(Advance),
+        /// The rest are revision 1. An `add` or a `plan` that has a `routing` is sent as one of the next two, so that an older
+        /// worker refuses it.
+        #[prost(message, tag = "13")]
+        AddRouted(super::Member),
+        #[prost(message, tag = "14")]
+        PlanRouted(super::PathRequest),
+        #[prost(message, tag = "15")]
+        SetRouting(SetRouting),
+        #[prost(message, tag = "16")]
+        SetCosts(super::Costs),
+        #[prost(message, tag = "17")]
+        AddLink(super::Link),
+        #[prost(message, tag = "18")]
+        OpenLink(OpenLink),
+        #[prost(uint32, tag = "19")]
+        RemoveLink(u32),
+        /// Records what a `traversed` event reported.
+        #[prost(message, tag = "20")]
+        Traverse(super::event::Traversed),
+        #[prost(message, tag = "21")]
+        MoveObstacles(super::ObstacleMoves),
+        /// Puts an obstacle that the group has at rest here, and cuts it out of the mesh.
+        #[prost(message, tag = "22")]
+        PlaceObstacle(super::Obstacle),
+        #[prost(message, tag = "23")]
+        SetTiles(super::Tiles),
     }
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Event {
-    #[prost(oneof = "event::What", tags = "1, 2")]
+    #[prost(oneof = "event::What", tags = "1, 2, 3")]
     pub what: ::core::option::Option<event::What>,
 }
 /// Nested message and enum types in `Event`.
@@ -242,17 +394,34 @@ pub mod event {
         /// Absent if there is no path.
         #[prost(message, optional, tag = "2")]
         pub route: ::core::option::Option<super::Route>,
+        /// Revision 1: whether the route only comes as near to the goal as it can.
+        #[prost(bool, tag = "3")]
+        pub is_partial: bool,
+        /// Revision 1: how many times the group's mesh had been replaced whole.
+        #[prost(uint32, tag = "4")]
+        pub mesh_generation: u32,
     }
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    /// Revision 1: an agent has started or ended a link.
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Traversed {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(message, optional, tag = "2")]
+        pub traversal: ::core::option::Option<super::Traversal>,
+    }
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum What {
         #[prost(message, tag = "1")]
         Advanced(Advanced),
         #[prost(message, tag = "2")]
         Planned(Planned),
+        #[prost(message, tag = "3")]
+        Traversed(Traversed),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Checkpoint {
+    /// 1, or 2 if the group needs revision 1.
     #[prost(uint32, tag = "1")]
     pub version: u32,
     #[prost(bytes = "bytes", tag = "2")]
@@ -275,6 +444,23 @@ pub struct Checkpoint {
     pub hopeful: ::prost::alloc::vec::Vec<u64>,
     #[prost(message, optional, tag = "10")]
     pub job: ::core::option::Option<checkpoint::Job>,
+    /// The rest are format 2. The tiles that differ from those of `mesh`.
+    #[prost(message, optional, tag = "11")]
+    pub tiles: ::core::option::Option<Tiles>,
+    #[prost(message, repeated, tag = "12")]
+    pub costs: ::prost::alloc::vec::Vec<Costs>,
+    #[prost(message, repeated, tag = "13")]
+    pub links: ::prost::alloc::vec::Vec<Link>,
+    /// The obstacles that are moving, and the steps since each was last moved.
+    #[prost(message, optional, tag = "14")]
+    pub moving: ::core::option::Option<ObstacleMoves>,
+    #[prost(uint32, repeated, tag = "15")]
+    pub moving_steps: ::prost::alloc::vec::Vec<u32>,
+    #[prost(uint32, tag = "16")]
+    pub mesh_generation: u32,
+    /// The markers that routes go round, as cylinders. Format 1 may have these too, since they follow from the rest.
+    #[prost(message, repeated, tag = "17")]
+    pub marker_walls: ::prost::alloc::vec::Vec<Obstacle>,
 }
 /// Nested message and enum types in `Checkpoint`.
 pub mod checkpoint {
@@ -289,7 +475,7 @@ pub mod checkpoint {
         #[prost(message, optional, tag = "2")]
         pub route: ::core::option::Option<super::Route>,
         /// The member's state, counted from 0: marker, ghost, needs to think, waiting, walking, off route, may shorten,
-        /// idle, arrived, blocked or trapped.
+        /// idle, arrived, blocked, trapped or on a link.
         #[prost(uint32, tag = "3")]
         pub state: u32,
         #[prost(uint32, tag = "4")]
@@ -300,7 +486,7 @@ pub mod checkpoint {
         /// for one with a route, how long it squeezes by.
         #[prost(uint32, tag = "6")]
         pub steps_left: u32,
-        /// For how many steps the agent has been up against others that have arrived at its goal.
+        /// For how many steps the agent has been up against others that have arrived at its goal, or the marker has stood still.
         #[prost(uint32, tag = "7")]
         pub held_steps: u32,
         /// For how long it has had the right of way and got nowhere, and how often
@@ -309,6 +495,17 @@ pub mod checkpoint {
         pub stalled: u32,
         #[prost(uint32, tag = "9")]
         pub yields: u32,
+        /// The rest are format 2. For how many steps the agent has waited at a link, and whether its turn has come.
+        #[prost(uint32, tag = "10")]
+        pub queued_steps: u32,
+        #[prost(bool, tag = "11")]
+        pub has_turn: bool,
+        /// Whether the agent's route ends short of its goal.
+        #[prost(bool, tag = "12")]
+        pub is_partial: bool,
+        /// Whether the agent is walking out of ground that is forbidden to it.
+        #[prost(bool, tag = "13")]
+        pub is_escaping: bool,
     }
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Entry {
@@ -320,6 +517,8 @@ pub mod checkpoint {
         pub progress: ::core::option::Option<super::Progress>,
         #[prost(message, optional, tag = "4")]
         pub walk: ::core::option::Option<Walk>,
+        #[prost(message, optional, tag = "5")]
+        pub traversal: ::core::option::Option<super::Traversal>,
     }
     /// A search that is under way, and how far it has got.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -331,6 +530,8 @@ pub mod checkpoint {
         /// For a repair: how much of the agent's route comes after the search's goal.
         #[prost(uint32, optional, tag = "5")]
         pub kept: ::core::option::Option<u32>,
+        #[prost(bool, tag = "6")]
+        pub is_partial: bool,
         #[prost(oneof = "job::Client", tags = "1, 2")]
         pub client: ::core::option::Option<job::Client>,
     }

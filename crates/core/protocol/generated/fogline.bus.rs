@@ -691,7 +691,7 @@ pub mod paths_request {
         pub bake: ::core::option::Option<Bake>,
     }
     /// An absent setting has its default.
-    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Bake {
         #[prost(float, optional, tag = "1")]
         pub cell_size: ::core::option::Option<f32>,
@@ -701,6 +701,9 @@ pub mod paths_request {
         pub step_height: ::core::option::Option<f32>,
         #[prost(float, optional, tag = "4")]
         pub max_slope_degrees: ::core::option::Option<f32>,
+        /// The level's materials and volumes, as the HTTP API takes them. It needs a worker of revision 1.
+        #[prost(string, tag = "5")]
+        pub areas_json: ::prost::alloc::string::String,
     }
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Batch {
@@ -711,6 +714,15 @@ pub mod paths_request {
         /// Six numbers for each problem: x, y, z of its start and of its goal.
         #[prost(float, repeated, tag = "3")]
         pub ends: ::prost::alloc::vec::Vec<f32>,
+        /// The rest need a worker of revision 1. The costs, forbidden areas and links, and whether paths may be partial.
+        #[prost(string, tag = "4")]
+        pub rules_json: ::prost::alloc::string::String,
+        /// The indices of the problems that are rays, in order.
+        #[prost(uint32, repeated, tag = "5")]
+        pub rays: ::prost::alloc::vec::Vec<u32>,
+        /// The seed of each problem that asks for a random point, by its index. Its goal's x is the distance.
+        #[prost(map = "uint32, uint64", tag = "6")]
+        pub seeds: ::std::collections::HashMap<u32, u64>,
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Job {
@@ -738,6 +750,16 @@ pub mod paths_answer {
         /// Why there are no points.
         #[prost(string, tag = "2")]
         pub error: ::prost::alloc::string::String,
+        #[prost(float, optional, tag = "3")]
+        pub cost: ::core::option::Option<f32>,
+        /// Pairs of a point's index and the index of the link that is taken there.
+        #[prost(uint32, repeated, tag = "4")]
+        pub links: ::prost::alloc::vec::Vec<u32>,
+        #[prost(bool, tag = "5")]
+        pub is_partial: bool,
+        /// x, y, z of the direction that leads away from what stopped a ray.
+        #[prost(float, repeated, tag = "6")]
+        pub normal: ::prost::alloc::vec::Vec<f32>,
     }
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Failure {

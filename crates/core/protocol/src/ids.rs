@@ -59,6 +59,16 @@ impl fmt::Display for FieldId {
     }
 }
 
+/// Names a link in its group, or by its place in a query's list. An id is never given out twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub u32);
+
+impl fmt::Display for LinkId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// Names an obstacle in its group. An id is never given out twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObstacleId(#[doc(hidden)] pub u64);

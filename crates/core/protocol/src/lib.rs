@@ -9,6 +9,7 @@ mod kind;
 pub mod limits;
 mod motion;
 mod name;
+pub mod paths;
 mod prediction;
 mod route;
 pub mod subjects;
@@ -16,7 +17,9 @@ mod text;
 pub mod world;
 
 pub use handshake::{LEASE_REVISION, VERSIONS, negotiate};
-pub use ids::{AssetHash, Epoch, FieldId, JointId, LeaseId, ObjectId, ObstacleId, Seq, Tick, WatcherId};
+pub use ids::{
+    AssetHash, Epoch, FieldId, JointId, LeaseId, LinkId, ObjectId, ObstacleId, Seq, Tick, WatcherId,
+};
 pub use kind::GroupKind;
 pub use motion::{Motion, Pose};
 pub use name::{BadName, Name};

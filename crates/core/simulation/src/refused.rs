@@ -2,13 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-use fogline_protocol::{FieldId, JointId, Malformed, ObjectId, ObstacleId, Pose};
+use fogline_protocol::{FieldId, JointId, LinkId, Malformed, ObjectId, ObstacleId, Pose};
 use glam::Vec3;
 
 /// The furthest that anything may be from the origin, in metres. An `f32` has steps of 6 cm there.
 pub const MAX_METRES: f32 = 1e6;
 /// The longest that a move may be given.
 pub const MAX_MOVE_SECONDS: f32 = 3_600.0;
+
+/// The costs that an area or a link may have.
+pub const COSTS: RangeInclusive<f32> = 0.001..=1e6;
 
 /// Why a command or a query was refused. The group is as it was.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -39,6 +42,27 @@ pub enum Refused {
     /// The obstacle was removed, or never was in this group.
     #[error("unknown obstacle {0}: it has been removed, or was never in this group")]
     UnknownObstacle(ObstacleId),
+    /// The link was removed, or never was in this group.
+    #[error("unknown link {0}: it has been removed, or was never in this group")]
+    UnknownLink(LinkId),
+    /// An end of a link is off the navigation mesh.
+    #[error("the {end} of the link from {from} to {to} is not on walkable ground")]
+    LinkOffMesh {
+        /// Which of the two is off the mesh: "start" or "end".
+        end: &'static str,
+        /// The link's start.
+        from: Vec3,
+        /// The link's end.
+        to: Vec3,
+    },
+    /// A cost is not positive and finite, or is too large or too small to add up.
+    #[error("the cost of {of} is {cost}, and must be from {} to {}", COSTS.start(), COSTS.end())]
+    BadCost {
+        /// The area or the link that has the cost.
+        of: String,
+        /// What was given.
+        cost: f32,
+    },
     /// A documented limit has been reached.
     #[error("too many {what}: the limit is {limit}")]
     TooMany {
@@ -73,6 +97,10 @@ pub fn pose(pose: &Pose) -> Result<(), Refused> {
     vector("a position", pose.position, MAX_METRES)?;
     vector("a rotation", pose.rotation.xyz(), f32::MAX)?;
     number("the length of a rotation's quaternion", pose.rotation.length(), 0.99..=1.01)
+}
+
+pub fn cost(of: impl FnOnce() -> String, cost: f32) -> Result<(), Refused> {
+    if COSTS.contains(&cost) { Ok(()) } else { Err(Refused::BadCost { of: of(), cost }) }
 }
 
 pub fn count(what: &'static str, count: usize, limit: usize) -> Result<(), Refused> {

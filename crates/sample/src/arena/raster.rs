@@ -33,7 +33,7 @@ impl Raster {
         for triangle in level.triangles() {
             let triangle = triangle.map(|corner| corner - origin.with_y(0.0));
             let up = (triangle[1] - triangle[0]).cross(triangle[2] - triangle[0]).normalize_or_zero().y;
-            columns(triangle, cell, [across, deep], |at, low, high| {
+            columns(triangle, cell, &[0..across, 0..deep], |at, low, high| {
                 add(&mut raster.spans[at], Span { low, high, min_normal_y: up, max_normal_y: up })
             });
         }

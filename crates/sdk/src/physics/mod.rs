@@ -156,6 +156,13 @@ impl PhysicsGroup {
             .map(AsRef::as_ref)
     }
 
+    /// Each dynamic or kinematic body, and where it is drawn.
+    pub(crate) fn movable_bodies(&self) -> impl Iterator<Item = (ObjectId, Pose, &Blueprint)> {
+        let movable =
+            self.poses().filter(|(id, _)| self.body(*id).is_some_and(|(_, kind)| kind != BodyKind::Static));
+        movable.filter_map(|(id, pose)| Some((id, pose, self.blueprint(id)?)))
+    }
+
     /// The mass, centre of mass and inertia that a body has while it is dynamic.
     pub fn mass_properties(&self, id: ObjectId) -> Option<MassProperties> {
         self.blueprint(id).map(Blueprint::mass_properties)

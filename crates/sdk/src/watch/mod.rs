@@ -108,14 +108,9 @@ impl Watch {
     pub fn next_event(&mut self) -> Option<WatchEvent> {
         match self.kind.as_mut()? {
             AnyWatcher::Physics(watcher) => watcher.next_event().map(WatchEvent::Physics),
-            AnyWatcher::Ai(watcher) => {
-                std::iter::from_fn(|| watcher.next_event()).find_map(|event| match event {
-                    fogline_crowd::Event::Advanced(agent, progress) => {
-                        Some(WatchEvent::Ai(AiEvent::of(agent, progress)))
-                    }
-                    fogline_crowd::Event::Planned(..) => None,
-                })
-            }
+            AnyWatcher::Ai(watcher) => std::iter::from_fn(|| watcher.next_event())
+                .find_map(|event| AiEvent::of_agent(&event))
+                .map(WatchEvent::Ai),
         }
     }
 

@@ -11,6 +11,31 @@ use glam::Vec3;
 
 pub(crate) const MAX_RADIUS: f32 = 5.0;
 const MAX_PATROL_POINTS: usize = 256;
+const MAX_KINDS: u8 = 16;
+
+/// A kind of agent, such as villagers or tanks, numbered from 0 to 15. Each kind has its own area costs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AgentKind(pub u8);
+
+impl AgentKind {
+    pub(crate) fn check(self) -> Result<(), Refused> {
+        number("a kind of agent's number", self.0.into(), 0.0..=f32::from(MAX_KINDS - 1))
+    }
+}
+
+/// How an agent's routes, or a requested path, are chosen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Routing {
+    /// The kind whose area costs apply. 0 by default.
+    pub kind: AgentKind,
+    /// Whether a goal that cannot be reached gives the way to the nearest point that can. By default, it has no path.
+    pub allows_partial: bool,
+}
+
+impl Routing {
+    fogline_protocol::setters! { kind: AgentKind, allows_partial: bool }
+}
 
 /// Something that walks by itself.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,6 +49,8 @@ pub struct Agent {
     pub speed: f32,
     /// How fast it changes its velocity, from 0.1 to 1,000 metres a second squared. 8 by default.
     pub acceleration: f32,
+    /// Its kind, and whether it takes partial paths.
+    pub routing: Routing,
     /// For the game's own use.
     pub tag: u64,
 }
@@ -31,10 +58,17 @@ pub struct Agent {
 impl Agent {
     /// An agent that stands at `position` until it is given a goal.
     pub fn at(position: impl Into<Vec3>) -> Self {
-        Self { position: position.into(), radius: 0.4, speed: 3.5, acceleration: 8.0, tag: 0 }
+        Self {
+            position: position.into(),
+            radius: 0.4,
+            speed: 3.5,
+            acceleration: 8.0,
+            routing: Routing::default(),
+            tag: 0,
+        }
     }
 
-    fogline_protocol::setters! { radius: f32, speed: f32, acceleration: f32, tag: u64 }
+    fogline_protocol::setters! { radius: f32, speed: f32, acceleration: f32, routing: Routing, tag: u64 }
 }
 
 /// Something that the game moves, such as the player. Agents can follow it or flee it, and give way to it.
@@ -142,18 +176,19 @@ pub struct Member {
     pub tag: u64,
     /// `None` unless it is an agent.
     pub gait: Option<Gait>,
+    pub routing: Routing,
     pub is_ghost: bool,
 }
 
 impl From<Agent> for Member {
-    fn from(Agent { position, radius, speed, acceleration, tag }: Agent) -> Self {
-        Self { position, radius, tag, gait: Some(Gait { speed, acceleration }), is_ghost: false }
+    fn from(Agent { position, radius, speed, acceleration, routing, tag }: Agent) -> Self {
+        Self { position, radius, tag, gait: Some(Gait { speed, acceleration }), routing, is_ghost: false }
     }
 }
 
 impl From<Marker> for Member {
     fn from(Marker { position, radius, tag }: Marker) -> Self {
-        Self { position, radius, tag, gait: None, is_ghost: false }
+        Self { position, radius, tag, gait: None, routing: Routing::default(), is_ghost: false }
     }
 }
 
@@ -161,6 +196,7 @@ impl Member {
     pub(crate) fn check(&self) -> Result<(), Refused> {
         vector("a position", self.position, MAX_METRES)?;
         number("a radius", self.radius, if self.gait.is_some() { 0.05 } else { 0.0 }..=MAX_RADIUS)?;
+        self.routing.kind.check()?;
         require(!(self.is_ghost && self.gait.is_some()), "a ghost cannot walk")?;
         self.gait.map_or(Ok(()), Gait::check)
     }

@@ -1,7 +1,7 @@
 //! Writes and reads a crowd's checkpoint. It holds the routes and the planner's queues, so a copy plans nothing twice.
 
 use bytes::Bytes;
-use fogline_navigation::Waypoint;
+use fogline_navigation::{Spot, Waypoint};
 use fogline_protocol::{
     Malformed, ObjectId,
     ai::{
@@ -9,28 +9,33 @@ use fogline_protocol::{
         checkpoint::{Entry, Walk, job},
     },
 };
-use fogline_simulation::{Assets, Description, refused::MAX_METRES};
+use fogline_simulation::{
+    Assets, Description,
+    refused::{MAX_METRES, count},
+};
 use glam::Vec2;
 use prost::Message;
 
 use crate::{
-    Command, Crowd, CrowdDescription, NavMesh,
+    Command, Crowd, CrowdDescription, MAX_OBSTACLES, NavMesh, ObstacleId,
     planner::{Client, Job},
     walker::{Walker, WalkerState},
     wire,
 };
 
-const FORMAT_VERSION: u32 = 1;
+/// A checkpoint's format is one more than the revision that its group needs, so that an older worker loads all it can.
+const LATEST_FORMAT: u32 = CrowdDescription::REVISION + 1;
 /// A search that had got further than this is begun afresh, so that loading takes no longer than a few steps.
 const MAX_REPEATED_EFFORT: u32 = 100_000;
 
 pub(crate) fn write(crowd: &Crowd) -> Bytes {
     let Crowd { description, walkers, planner, tick, .. } = crowd;
-    // Obstacles that have changed since the last step have yet to affect anybody.
+    // What has changed on the ground since the last step has yet to affect anybody.
     let is_up_to_date = crowd.terrain.as_ref().is_none_or(|terrain| terrain.is_up_to_date());
     let entries = description.entries.iter().zip(walkers.iter()).map(|((id, entry), (_, walker))| {
         let Walker { spot, velocity, facing, aim, end, state, .. } = *walker;
         let is_unsure = !is_up_to_date && (state == WalkerState::Blocked || !walker.route.is_empty());
+        let is_on_link = state == WalkerState::OnLink;
         let walk = Walk {
             numbers: [
                 [spot.at.x, spot.at.y],
@@ -41,22 +46,27 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
                 end.into(),
             ]
             .concat(),
-            route: Some(wire::put_route(&walker.route)),
-            state: if is_unsure { WalkerState::NeedsThink } else { state } as u32,
+            route: Some(wire::put_route(if is_unsure && is_on_link { &[] } else { &walker.route })),
+            state: if is_unsure && !is_on_link { WalkerState::NeedsThink } else { state } as u32,
             since_tick: walker.since,
             rank: walker.rank,
             steps_left: walker.steps_left,
             held_steps: walker.held,
             stalled: walker.stalled,
             yields: walker.yields,
+            queued_steps: walker.link_wait.map_or(0, |wait| wait.steps),
+            has_turn: walker.link_wait.is_some_and(|wait| wait.has_turn),
+            is_partial: walker.is_partial,
+            is_escaping: walker.is_escaping(),
         };
         let member = Some(wire::put_member(id, entry.member));
         let progress = wire::put_progress(entry.progress);
-        Entry { member, goal: wire::put_goal(&entry.goal), progress, walk: Some(walk) }
+        let traversal = entry.traversal.as_deref().copied().map(wire::put_traversal);
+        Entry { member, goal: wire::put_goal(&entry.goal), progress, walk: Some(walk), traversal }
     });
     let [off_route, waiting, may_shorten] =
         planner.queues.each_ref().map(|queue| queue.iter().map(|id| id.to_bits()).collect());
-    let job = planner.job.map(|Job { client, ends, effort, kept }| {
+    let job = planner.job.map(|Job { client, ends, effort, kept, is_partial }| {
         let client = match client {
             Client::Agent(id) => job::Client::Agent(id.to_bits()),
             Client::Request(id) => job::Client::Request(id),
@@ -66,11 +76,28 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
             ends: Some(wire::put_route(&ends)),
             effort,
             kept: kept.map(|kept| kept as u32),
+            is_partial,
         }
     });
+    let meshes =
+        description.mesh.as_ref().zip(description.base_mesh.as_ref()).filter(|(mesh, base)| !mesh.is(base));
+    let tiles = meshes.and_then(|(mesh, base)| mesh.field().tiles_changed_from(base.field()));
+    let moving = &description.moving_obstacles;
+    let marker_walls = crowd.terrain.iter().flat_map(|terrain| &terrain.marker_walls);
     let checkpoint = message::Checkpoint {
-        version: FORMAT_VERSION,
-        mesh: description.mesh.as_ref().map(|mesh| mesh.hash().into()).unwrap_or_default(),
+        version: description.revision() + 1,
+        tiles: tiles.map(|tiles| tiles.to_message()),
+        mesh_generation: description.mesh_generation,
+        costs: description.costs.iter().map(|(kind, costs)| wire::put_costs(*kind, costs)).collect(),
+        links: description.links.iter().map(|(id, link)| wire::put_link(*id, link)).collect(),
+        moving: (!moving.is_empty())
+            .then(|| wire::put_moves(moving.iter().map(|(id, moving)| (*id, *moving)))),
+        moving_steps: moving
+            .keys()
+            .map(|id| crowd.moving_obstacles.steps.get(id).copied().unwrap_or(0))
+            .collect(),
+        marker_walls: marker_walls.map(|marker| wire::put_obstacle(ObstacleId(0), *marker)).collect(),
+        mesh: description.base_mesh.as_ref().map(|mesh| mesh.hash().into()).unwrap_or_default(),
         entries: entries.collect(),
         obstacles: description
             .obstacles
@@ -89,9 +116,9 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
 
 pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Result<Crowd, Malformed> {
     let checkpoint = message::Checkpoint::decode(bytes)?;
-    if checkpoint.version != FORMAT_VERSION {
+    if !(1..=LATEST_FORMAT).contains(&checkpoint.version) {
         return Err(Malformed(format!(
-            "the checkpoint has AI format {}, and this release reads format {FORMAT_VERSION}",
+            "the checkpoint has AI format {}, and this release reads formats 1 to {LATEST_FORMAT}",
             checkpoint.version
         )));
     }
@@ -99,13 +126,27 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
     let mut walks = Vec::new();
     let mesh = (!checkpoint.mesh.is_empty()).then(|| wire::set_mesh(&checkpoint.mesh, meshes)).transpose()?;
     let obstacles = checkpoint.obstacles.into_iter().map(wire::add_obstacle);
-    for command in mesh.into_iter().chain(obstacles).chain(checkpoint.requests.into_iter().map(wire::plan)) {
+    let tiles = checkpoint.tiles.map(wire::set_tiles).transpose()?;
+    let moves = checkpoint.moving.as_ref().map(wire::moves).transpose()?.map(Command::MoveObstacles);
+    let costs = checkpoint.costs.into_iter().map(wire::set_costs);
+    let requests = checkpoint.requests.into_iter().map(wire::plan);
+    for command in mesh.into_iter().chain(tiles).chain(costs).chain(obstacles).chain(moves).chain(requests) {
         description.check_and_record(&command)?;
     }
+    for (id, link) in checkpoint.links.into_iter().map(wire::link) {
+        description.check_link(id, &link)?;
+        description.record(&Command::AddLink(id, link.into()));
+    }
+    description.mesh_generation = checkpoint.mesh_generation;
+    description.is_extended |= checkpoint.version > 1;
     for entry in checkpoint.entries {
         let (id, member) = wire::member(entry.member.unwrap_or_default());
         let goal = wire::goal(entry.goal);
-        description.check_and_record(&Command::Add(id, member))?;
+        description.check_member(id, &member)?;
+        description.record(&Command::Add(id, member));
+        if let Some(traversal) = entry.traversal {
+            description.check_and_record(&Command::Traverse(id, wire::traversal(traversal)))?;
+        }
         if member.gait.is_some() {
             description.check_goal(id, &goal)?;
             description.record(&Command::SetGoal(id, goal));
@@ -115,7 +156,12 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
         }
         walks.push((id, entry.walk.unwrap_or_default()));
     }
-    let mut crowd = Crowd { tick: checkpoint.tick, ..Crowd::empty(description, tick_hz) };
+    count("markers in walls", checkpoint.marker_walls.len(), MAX_OBSTACLES)?;
+    let marker_walls: Vec<_> = checkpoint.marker_walls.into_iter().map(wire::obstacle).collect();
+    marker_walls.iter().try_for_each(|marker| marker.check())?;
+    let mut crowd = Crowd { tick: checkpoint.tick, ..Crowd::empty(description, marker_walls, tick_hz) };
+    crowd.moving_obstacles.steps =
+        crowd.description.moving_obstacles.keys().copied().zip(checkpoint.moving_steps).collect();
     for (id, walk) in walks {
         restore(&mut crowd, id, walk).ok_or(Malformed::new("an agent's place or route is out of range"))?;
     }
@@ -138,6 +184,7 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
             ends: route(&crowd, job.ends)?.try_into().ok()?,
             effort,
             kept: job.kept.map(|kept| kept as usize),
+            is_partial: job.is_partial,
         })
     });
     Ok(crowd)
@@ -156,9 +203,29 @@ fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
     let is_sound = walk.numbers.iter().all(|number| number.abs() <= 1e3 * MAX_METRES);
     let pairs: [[f32; 2]; 6] = walk.numbers.as_chunks().0.try_into().ok().filter(|_| is_sound)?;
     let [at, heights, velocity, facing, aim, end] = pairs.map(Vec2::from);
-    let walker = crowd.add_walker(id, (at, heights.x))?;
+    let is_on_link = crowd.description.entries.get(id).ok()?.traversal_count() % 2 == 1;
+    if is_on_link && state != WalkerState::OnLink {
+        crowd.off_their_links.push(id);
+    }
+    crowd.add_walker(id, (at, heights.x))?;
+    let terrain = crowd.terrain.as_ref()?;
+    let walker = crowd.walkers.get_mut(id)?;
+    let was_displaced = walker.is_escaping() && !walk.is_escaping;
+    // An agent that has just got out of a forbidden area has yet to notice.
+    if walk.is_escaping && walker.state == WalkerState::NeedsThink {
+        walker.profile = walker.profile.escaping();
+        walker.spot = terrain.standing_spot(walker.profile, at, heights.x)?;
+    }
     match (walker.state, state) {
+        (_, WalkerState::OnLink) if !is_on_link => return None,
+        (_, WalkerState::OnLink) => {
+            walker.spot = Spot::off_mesh(at, heights.x);
+            walker.profile = walker.own_profile();
+            walker.state = state;
+            walker.route = route;
+        }
         (WalkerState::Trapped, _) | (WalkerState::NeedsThink, WalkerState::Trapped) => {}
+        _ if was_displaced => {}
         (own, state) if own == state || own.is_agent() && state.is_agent() => {
             walker.state = state;
             walker.route = route;
@@ -176,5 +243,13 @@ fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
     walker.since = walk.since_tick;
     walker.rank = walk.rank;
     walker.steps_left = walk.steps_left;
+    walker.is_partial = walk.is_partial;
+    if state != WalkerState::OnLink {
+        walker.update_link_wait();
+    }
+    if let Some(wait) = &mut walker.link_wait {
+        wait.steps = walk.queued_steps;
+        wait.has_turn = walk.has_turn;
+    }
     Some(())
 }

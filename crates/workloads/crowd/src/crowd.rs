@@ -1,20 +1,20 @@
 //! The simulation of an AI group. In each step, agents think, routes are planned, and every member moves.
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use bytes::Bytes;
-use fogline_navigation::Footprint;
 use fogline_protocol::{Malformed, Motion, ObjectId};
 use fogline_simulation::{Assets, Description, Effect, Simulation, Slots};
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
 use crate::{
-    Command, CrowdDescription, Event, NavMesh, checkpoint,
+    Command, CrowdDescription, Event, NavMesh, Obstacle, Routing, checkpoint,
+    moving_obstacles::MovingObstacles,
     path_follower::PathFollower,
     planner::{Client, Planner},
     spatial_hash::SpatialHash,
     steering::Movement,
-    terrain::{ObstacleChanges, Terrain},
+    terrain::Terrain,
     walker::{Walker, WalkerState},
 };
 
@@ -26,8 +26,6 @@ const MAX_EXTRA_THINKS: usize = 256;
 const COAST_SECONDS: u32 = 3;
 /// The memory of a usual agent's route, and of its share of a step's work.
 const AGENT_BYTES: usize = 1_000;
-/// After more changes of obstacles than this in one step, every agent plans again.
-const MAX_CHANGES: usize = 8;
 
 /// A description, with the state that simulates it.
 pub struct Crowd {
@@ -47,6 +45,11 @@ pub struct Crowd {
     pub(crate) due: Vec<ObjectId>,
     /// The agents that have reached the end of their routes in this step.
     pub(crate) finished: Vec<ObjectId>,
+    pub(crate) moving_obstacles: MovingObstacles,
+    /// The agents that have been taken off a link before its end, which has yet to be reported.
+    pub(crate) off_their_links: Vec<ObjectId>,
+    /// Where agents were on screen when the crowd resumed, until its first step. One may yet be reported to be on a link.
+    pub(crate) shown_positions: BTreeMap<ObjectId, Vec3>,
 }
 
 impl Crowd {
@@ -69,11 +72,14 @@ impl Crowd {
         };
         let target = entry.goal.target().and_then(|target| self.walkers.get(target).ok());
         let target_radius = target.map_or(0.0, |target| target.radius);
-        let target = target.map(|target| terrain.field().to_world(target.spot.at, target.spot.height));
+        let target = target.map(|target| target.position(terrain.field()));
         let Some(walker) = self.walkers.get_mut(id).filter(|walker| walker.state.is_agent()) else { return };
+        let ground = terrain.ground(walker.profile);
         act(&mut PathFollower {
             id,
-            mesh: terrain.mesh(walker.size),
+            terrain,
+            mesh: &ground.mesh,
+            filter: &ground.filter,
             walker,
             entry,
             target,
@@ -90,7 +96,7 @@ impl Crowd {
         let entry = self.description.entries.get(id).ok()?;
         let mut walker = Walker::new(&entry.member);
         if walker.state.is_agent() {
-            terrain.prepare(walker.size);
+            terrain.prepare(walker.profile);
         }
         walker.place_at(terrain, at, height);
         self.walkers.insert(id, walker);
@@ -106,17 +112,10 @@ impl Crowd {
     }
 
     /// A crowd with the description's mesh and obstacles, and no walkers yet.
-    pub(crate) fn empty(description: CrowdDescription, tick_hz: u32) -> Self {
-        let mut terrain = description.mesh.clone().map(Terrain::new);
-        if let Some(terrain) = &mut terrain {
-            for obstacle in description.obstacles.values() {
-                terrain.on_change(obstacle, true);
-            }
-            terrain.refresh(&description);
-        }
+    pub(crate) fn empty(description: CrowdDescription, marker_walls: Vec<Obstacle>, tick_hz: u32) -> Self {
         Self {
+            terrain: Terrain::new(&description, marker_walls),
             description,
-            terrain,
             walkers: Slots::default(),
             planner: Planner::default(),
             tick_hz,
@@ -126,6 +125,9 @@ impl Crowd {
             movements: Vec::new(),
             due: Vec::new(),
             finished: Vec::new(),
+            moving_obstacles: MovingObstacles::default(),
+            off_their_links: Vec::new(),
+            shown_positions: BTreeMap::new(),
         }
     }
 
@@ -139,9 +141,26 @@ impl Crowd {
     fn teleport(&mut self, id: ObjectId, position: Vec3) {
         let (at, height) = self.point(position);
         if let (Some(walker), Some(terrain)) = (self.walkers.get_mut(id), &self.terrain) {
+            if walker.state == WalkerState::OnLink {
+                walker.halt(WalkerState::NeedsThink);
+                self.off_their_links.push(id);
+            }
             walker.place_at(terrain, at, height);
             walker.velocity = Vec2::ZERO;
             walker.vertical_speed = 0.0;
+            walker.held = 0;
+        }
+        self.shown_positions.entry(id).and_modify(|shown| *shown = position);
+        self.restart(id);
+    }
+
+    fn set_routing(&mut self, id: ObjectId, routing: Routing) {
+        if let (Some(walker), Some(terrain)) = (self.walkers.get_mut(id), &mut self.terrain) {
+            walker.kind = routing.kind;
+            terrain.prepare(walker.own_profile());
+            if walker.state != WalkerState::OnLink {
+                walker.place_at(terrain, walker.spot.at, walker.spot.height);
+            }
         }
         self.restart(id);
     }
@@ -153,52 +172,6 @@ impl Crowd {
             }
             (Some(walker), Some(terrain)) => walker.move_marker(terrain.field(), to, within, self.tick_hz),
             _ => {}
-        }
-    }
-
-    /// Moves agents out of new obstacles, and has the agents whose routes are affected plan again.
-    fn on_obstacles_changed(
-        &mut self,
-        ObstacleChanges { added, removed }: &ObstacleChanges,
-        moved: &mut dyn FnMut(ObjectId, Motion),
-    ) {
-        let Some(terrain) = &self.terrain else { return };
-        for (id, walker) in self.walkers.iter_mut().filter(|(_, walker)| walker.state.is_agent()) {
-            if !terrain.mesh(walker.size).is_valid_spot(walker.spot) {
-                walker.place_at(terrain, walker.spot.at, walker.spot.height);
-                moved(id, walker.motion(terrain.field()));
-            }
-            let points = || {
-                walker.route.iter().map(|at| terrain.field().waypoint_position(*at)).chain([walker.spot.at])
-            };
-            let legs = || points().zip(points().skip(1));
-            let is_cut = |obstacle: &Footprint| {
-                let leg = |(a, b): (Vec2, Vec2)| {
-                    (a.midpoint(b), (b - a).normalize_or(Vec2::X), Vec2::X * a.distance(b) / 2.0)
-                };
-                legs().any(|ends| obstacle.is_near(leg(ends), walker.size.radius()))
-            };
-            let may_shorten = |obstacle: &Footprint| {
-                let via_obstacle =
-                    obstacle.centre.distance(walker.spot.at) + obstacle.centre.distance(walker.end);
-                via_obstacle - 2.0 * (obstacle.reach() + walker.radius)
-                    < legs().map(|(a, b)| a.distance(b)).sum()
-            };
-            let is_any = |changed: &[Footprint], test: &dyn Fn(&Footprint) -> bool| {
-                changed.len() > MAX_CHANGES || changed.iter().any(test)
-            };
-            walker.state = match walker.state {
-                WalkerState::Blocked => WalkerState::NeedsThink,
-                WalkerState::Walking | WalkerState::OffRoute | WalkerState::MayShorten
-                    if is_any(added, &is_cut) =>
-                {
-                    WalkerState::NeedsThink
-                }
-                WalkerState::Walking if walker.route.len() > 1 && is_any(removed, &may_shorten) => {
-                    WalkerState::MayShorten
-                }
-                state => state,
-            };
         }
     }
 
@@ -240,13 +213,13 @@ impl Simulation for Crowd {
         self.walkers.held_bytes()
             + self.description.entries.held_bytes()
             + self.walkers.len() * AGENT_BYTES
-            + self.terrain.as_ref().map_or(0, Terrain::held_bytes)
+            + self.terrain.as_ref().map_or(0, |terrain| terrain.held_bytes(&self.description))
     }
 
     fn resume(description: CrowdDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
         let entries: Vec<_> =
             description.entries.iter().map(|(id, entry)| (id, entry.member, entry.within)).collect();
-        let mut crowd = Self::empty(description, tick_hz);
+        let mut crowd = Self::empty(description, Vec::new(), tick_hz);
         for (id, member, within) in entries {
             let shown = Some(motion(id)).filter(|motion| !member.is_ghost && motion.is_finite());
             let Motion { pose, linear_velocity, .. } =
@@ -256,6 +229,10 @@ impl Simulation for Crowd {
             if walker.state.is_agent() {
                 walker.velocity = linear_velocity.xz().clamp_length_max(walker.gait.speed);
                 walker.steps_left = if walker.is_still() { 0 } else { COAST_SECONDS * tick_hz };
+                if crowd.description.is_extended {
+                    crowd.shown_positions.insert(id, pose.position);
+                    crowd.follow_traversal(id);
+                }
             } else if pose.position != member.position {
                 crowd.move_marker(id, member.position, within);
             }
@@ -281,15 +258,24 @@ impl Simulation for Crowd {
     }
 
     fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
-        match (command, &mut self.terrain) {
-            (Command::SetMesh(mesh), terrain) => *terrain = Some(Terrain::new(mesh.clone())),
-            (Command::AddObstacle(_, obstacle), Some(terrain)) => terrain.on_change(obstacle, true),
-            (Command::RemoveObstacle(id), Some(terrain)) => {
-                if let Some(obstacle) = self.description.obstacles.get(id) {
-                    terrain.on_change(obstacle, false);
-                }
+        self.note_terrain_change(command);
+        match *command {
+            Command::Traverse(id, reported)
+                if self
+                    .description
+                    .entries
+                    .get(id)
+                    .is_ok_and(|entry| reported.count <= entry.traversal_count()) =>
+            {
+                return;
             }
-            (&Command::Advance(id, reported), _) => {
+            Command::SetRouting(id, routing)
+                if self.description.member(id).is_some_and(|(member, ..)| member.routing == routing) =>
+            {
+                self.description.record(command);
+                return;
+            }
+            Command::Advance(id, reported) => {
                 let own = self.description.member(id).map(|(.., progress)| progress).unwrap_or_default();
                 // Another authority saw the agent arrive.
                 if reported.goal == own.goal && reported.arrivals > own.arrivals {
@@ -300,6 +286,23 @@ impl Simulation for Crowd {
         }
         self.description.record(command);
         match *command {
+            Command::SetMesh(_) => {
+                self.replace_terrain();
+                for (id, _) in self.walkers.iter().filter(|(_, walker)| walker.state.is_agent()) {
+                    effect(Effect::Touched(id));
+                }
+            }
+            // Later commands of this step may put agents on the new tiles.
+            Command::SetTiles(_) => self.refresh_terrain(true, &mut |id, _| effect(Effect::Touched(id))),
+            // A screen would blend a shove that came with a step, and so show the agent inside the obstacle for a while.
+            Command::PlaceObstacle(_, obstacle) if self.has_agent_inside(&obstacle) => {
+                self.refresh_terrain(false, &mut |id, _| effect(Effect::Jumped(id)));
+            }
+            Command::SetRouting(id, routing) => self.set_routing(id, routing),
+            Command::Traverse(id, _) => {
+                self.follow_traversal(id);
+                effect(Effect::Touched(id));
+            }
             Command::Add(id, member) => {
                 self.add_walker(id, self.point(member.position));
                 effect(Effect::Jumped(id));
@@ -348,10 +351,12 @@ impl Simulation for Crowd {
         let is_settled = |walker: &Walker| {
             walker.is_still()
                 && walker.steps_left == 0
+                && !walker.may_join_a_wall(self.tick_hz)
                 && matches!(walker.state, Marker | Ghost | Idle | Arrived | Blocked | Trapped)
         };
         self.planner.job.is_none()
             && self.description.requests.is_empty()
+            && self.description.moving_obstacles.is_empty()
             && self.walkers.iter().all(|(_, walker)| is_settled(walker))
     }
 
@@ -360,12 +365,15 @@ impl Simulation for Crowd {
     }
 
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
-        if let Some(changes) = self.terrain.as_mut().and_then(|terrain| terrain.refresh(&self.description)) {
-            self.on_obstacles_changed(&changes, moved);
-        }
+        self.shown_positions.clear();
+        self.refresh_terrain(false, moved);
         self.think(events);
         self.plan(events);
+        self.run_links(events);
         self.walk(moved);
+        if self.update_marker_walls() {
+            self.refresh_terrain(false, moved);
+        }
         while let Some(id) = self.finished.pop() {
             self.with_follower(id, events, |follower| follower.finish());
         }

@@ -1,42 +1,40 @@
-//! The navigation mesh that a game bakes from a level, and the path queries that it can make on it directly.
+//! The navigation mesh that a game bakes from a level.
 
 use std::{
     fmt,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use bytes::Bytes;
-use fogline_navigation::{
-    BakeSettings, Heightfield, NavMeshError, PathSearch, RectMesh, SearchOutcome, Spot, Waypoint,
-};
-use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES};
-use fogline_simulation::{
-    AsTriangleMesh, Asset, Grid, LevelError, Refused, Reserve, TriangleMesh,
-    refused::{MAX_METRES, number, vector},
-};
-use glam::{Vec3, Vec3Swizzles};
+use fogline_navigation::{Area, AreaCosts, AreaSet, BakeSettings, Heightfield, NavMeshError, RectMesh, Spot};
+use fogline_protocol::{AssetHash, LinkId, Malformed, Pose};
+use fogline_simulation::{AsTriangleMesh, Asset, Refused, Reserve, refused::count};
+use glam::Vec3;
 use parking_lot::Mutex;
 
-use crate::agent::MAX_RADIUS;
+use crate::{Link, NavMeshBuilder, NavQuery, NoPath, PathOptions, agent::MAX_RADIUS, link::MAX_LINKS};
 
 /// How far a point may be from walkable ground in plan view, in metres, and still be moved onto it.
 pub(crate) const SNAP: f32 = 2.0;
 /// How far a point may be above or below walkable ground, in metres, and still be moved onto it.
 pub(crate) const SNAP_HEIGHT: f32 = 4.0;
-const MAX_SNAP: f32 = 50.0;
 /// Decoding takes up to this many times a mesh's bytes, since a patch of two bytes becomes a message of sixty.
 const DECODING_GROWTH: usize = 32;
-/// How many sizes of agent a group may have, and a mesh keeps ready.
+/// How many sizes of agent a group may have.
 pub(crate) const MAX_SIZES: usize = 8;
+/// How many meshes, each for a size and a set of forbidden areas, are kept ready.
+const MAX_READY_MESHES: usize = 2 * MAX_SIZES;
 
 /// A radius, rounded up to one of the few for which meshes are cut. It is in twentieths of a metre.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AgentSize(u8);
 
 impl AgentSize {
+    pub(crate) const POINT: Self = Self(0);
+
     pub(crate) fn of(radius: f32) -> Self {
         let steps = (radius.clamp(0.0, MAX_RADIUS) * 20.0 - 1e-3).ceil() as u8;
         Self(steps.next_multiple_of(if steps <= 10 {
@@ -53,45 +51,11 @@ impl AgentSize {
     }
 }
 
-/// How to look for a path.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-#[non_exhaustive]
-pub struct PathOptions {
-    /// How far the path keeps from walls and drops, up to 5 m. 0 by default.
-    pub radius: f32,
-    /// How far an end may be from walkable ground, up to 50 m. By default 2 m, but 0 on a grid map.
-    pub snap: Option<f32>,
-}
-
-impl PathOptions {
-    fogline_protocol::setters! { radius: f32, snap: Option<f32> }
-
-    /// Refuses an option that is out of range.
-    pub fn check(&self) -> Result<(), Refused> {
-        number("a radius", self.radius, 0.0..=MAX_RADIUS)?;
-        number("a snap distance", self.snap.unwrap_or_default(), 0.0..=MAX_SNAP)
-    }
-}
-
-/// Why there is no path.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum NoPath {
-    /// The start is on blocked ground, or too far from any that is open.
-    #[error("no path: the start is not on walkable ground")]
-    Start,
-    /// The goal is on blocked ground, or too far from any that is open.
-    #[error("no path: the goal is not on walkable ground")]
-    Goal,
-    /// The ground at the start or the goal is too narrow for the radius.
-    #[error("no path: there is no room for that radius at the start or the goal")]
-    NoRoom,
-    /// No walkable ground joins the start to the goal.
-    #[error("no path: the goal cannot be reached from the start")]
-    Unreachable,
-    /// A value is out of range.
-    #[error(transparent)]
-    Refused(#[from] Refused),
+/// Names one of the meshes that are cut from a level's ground.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct MeshKey {
+    pub(crate) size: AgentSize,
+    pub(crate) forbidden: AreaSet,
 }
 
 /// One polygon of a navigation mesh, for drawing it or for choosing places on it.
@@ -102,6 +66,8 @@ pub struct Surface {
     pub corners: [Vec3; 4],
     /// There is a path between any two surfaces with the same region.
     pub region: u32,
+    /// The kind of ground.
+    pub area: Area,
 }
 
 /// Where agents can walk in a level, whatever their radius.
@@ -113,69 +79,73 @@ pub struct NavMesh(Arc<Inner>);
 
 struct Inner {
     suspicion: Option<&'static str>,
-    hash: AssetHash,
-    bytes: Bytes,
+    /// The encoding and its hash. A mesh that changes in mid-game seldom needs them.
+    encoded: OnceLock<(Bytes, AssetHash)>,
     field: Arc<Heightfield>,
-    /// The meshes that have been cut for each size of agent. The most recently used is last.
-    meshes: Mutex<Vec<(AgentSize, Arc<RectMesh>)>>,
-    /// The memory of the field, of `bytes` and of `meshes`. It can be read while a mesh is being cut.
+    /// The meshes that have been cut for each size of agent and set of forbidden areas. The most recently used is last.
+    meshes: Mutex<Vec<(MeshKey, Arc<RectMesh>)>>,
+    /// The memory of the field, of the encoding and of `meshes`. It can be read while a mesh is being cut.
     weight_bytes: AtomicUsize,
     /// Roughly the most memory that one more mesh takes.
-    mesh_bytes: usize,
+    mesh_bytes: OnceLock<usize>,
 }
 
 impl NavMesh {
-    fn new(field: Heightfield, bytes: Option<Bytes>) -> Self {
-        Self::with_suspicion(field, bytes, None)
-    }
-
-    fn with_suspicion(field: Heightfield, bytes: Option<Bytes>, suspicion: Option<&'static str>) -> Self {
-        let bytes = bytes.unwrap_or_else(|| field.encode().into());
+    /// The meshes that `previous` has ready are carried over, if it is the same level but for some tiles.
+    pub(crate) fn new(
+        field: Arc<Heightfield>,
+        suspicion: Option<&'static str>,
+        previous: Option<&Self>,
+    ) -> Self {
+        let ready = previous.map(|previous| previous.0.meshes.lock().clone()).unwrap_or_default();
+        let carry_over =
+            |(key, mesh): (MeshKey, Arc<RectMesh>)| Some((key, Arc::new(mesh.on_field(field.clone(), &[])?)));
+        let meshes: Vec<_> = ready.into_iter().filter_map(carry_over).collect();
+        let mesh_bytes: usize = meshes.iter().map(|(_, mesh)| mesh.bytes()).sum();
         Self(Arc::new(Inner {
-            hash: AssetHash::of(&bytes),
-            weight_bytes: AtomicUsize::new(bytes.len() + field.bytes()),
-            mesh_bytes: field.mesh_bytes(),
-            bytes,
-            field: field.into(),
-            meshes: Mutex::default(),
+            encoded: OnceLock::new(),
+            weight_bytes: AtomicUsize::new(field.bytes() + mesh_bytes),
+            mesh_bytes: OnceLock::new(),
+            field,
+            meshes: meshes.into(),
             suspicion,
         }))
     }
 
-    /// Finds the walkable ground of a level: its slopes, its steps and each of its floors.
-    pub fn bake(level: &impl AsTriangleMesh, settings: &BakeSettings) -> Result<Self, NavMeshError> {
-        let level = level.as_triangle_mesh();
-        let triangles: Vec<_> = level.triangles().collect();
-        match (Heightfield::bake(&triangles, settings), level.suspicion()) {
-            (Ok(field), suspicion) => Ok(Self::with_suspicion(field, None, suspicion)),
-            (Err(NavMeshError::NoGround(why)), Some(advice)) => {
-                Err(NavMeshError::NoGround(format!("{why}; {advice}")))
-            }
-            (Err(error), _) => Err(error),
-        }
+    fn encoded(&self, encode: impl FnOnce() -> Bytes) -> &(Bytes, AssetHash) {
+        self.0.encoded.get_or_init(|| {
+            let bytes = encode();
+            self.0.weight_bytes.fetch_add(bytes.len(), Relaxed);
+            let hash = AssetHash::of(&bytes);
+            (bytes, hash)
+        })
     }
 
-    /// The [advice](TriangleMesh::suspicion) for the level that this was baked from.
+    /// Finds the walkable ground of a level: its slopes, its steps and each of its floors. For areas, or a level that
+    /// changes, use a [`NavMeshBuilder`].
+    pub fn bake(level: &impl AsTriangleMesh, settings: &BakeSettings) -> Result<Self, NavMeshError> {
+        let mut builder = NavMeshBuilder::new(settings)?;
+        builder.add_level(level, Pose::default(), Area::GROUND)?;
+        builder.bake()
+    }
+
+    /// The [advice](fogline_simulation::TriangleMesh::suspicion) for the level that this was baked from.
     pub fn suspicion(&self) -> Option<&'static str> {
         self.0.suspicion
     }
 
     /// Reads a Moving AI grid map. Cell (x, y) is the 1 m square whose centre is (x + 0.5, 0, y + 0.5).
     pub fn from_grid(file: &[u8]) -> Result<Self, NavMeshError> {
-        Ok(Self::new(Heightfield::from_grid(&Grid::read(file)?)?, None))
+        let mut builder = NavMeshBuilder::new(&BakeSettings::default())?;
+        builder.add_grid(file)?;
+        builder.bake()
     }
 
     /// Reads a grid map, or reads an OBJ file and bakes it, whichever its contents are.
     pub fn read(file: &[u8], settings: &BakeSettings) -> Result<Self, NavMeshError> {
-        let unreadable = |error: LevelError| NavMeshError::Unreadable(error.to_string());
-        settings.check()?;
-        if file.len() > MAX_ASSET_BYTES {
-            Err(unreadable(LevelError::TooLarge))
-        } else if Grid::is_grid_map(file) {
-            Self::from_grid(file)
-        } else {
-            Self::bake(&TriangleMesh::from_obj(file).map_err(unreadable)?, settings)
-        }
+        let mut builder = NavMeshBuilder::new(settings)?;
+        builder.add_file(file)?;
+        builder.bake()
     }
 
     /// Reads what [`Self::to_bytes`] gave, in this release or an earlier one.
@@ -185,12 +155,12 @@ impl NavMesh {
 
     /// The baked mesh, to keep in a file.
     pub fn to_bytes(&self) -> &[u8] {
-        &self.0.bytes
+        Asset::bytes(self)
     }
 
     /// The SHA-256 by which workers know this mesh.
     pub fn hash(&self) -> AssetHash {
-        self.0.hash
+        Asset::hash(self)
     }
 
     /// Cuts the polygons for agents of this radius now, as the first use of it otherwise would in mid-game.
@@ -202,7 +172,7 @@ impl NavMesh {
     pub fn surfaces(&self, radius: f32) -> Vec<Surface> {
         self.mesh(AgentSize::of(radius))
             .quads()
-            .map(|(corners, region)| Surface { corners, region })
+            .map(|(corners, region, area)| Surface { corners, region, area })
             .collect()
     }
 
@@ -212,72 +182,76 @@ impl NavMesh {
         Some(self.field().to_world(spot.at, spot.height))
     }
 
-    /// The shortest path in plan view, with no obstacles about. It has a point at each turn, and wherever the
-    /// slope changes.
+    /// The points of the cheapest path in plan view, with no obstacles or links about. It has a point at each turn, and
+    /// wherever the slope changes.
     pub fn path(
         &self,
         from: impl Into<Vec3>,
         to: impl Into<Vec3>,
         options: PathOptions,
     ) -> Result<Vec<Vec3>, NoPath> {
-        let ends = [from.into(), to.into()];
-        options.check()?;
-        ends.iter().try_for_each(|end| vector("an end of a path", *end, MAX_METRES))?;
-        let field = self.field();
-        let mesh = self.mesh(AgentSize::of(options.radius));
-        let across = options.snap.unwrap_or(if field.is_exact() { 0.0 } else { SNAP });
-        let bare = self.mesh(AgentSize::of(0.0));
-        let margin = 1.5 * mesh.radius() + field.cell_size();
-        // Making room for the radius must not take an end through a wall, or to another floor.
-        let land = |end: Vec3, off_ground: NoPath| {
-            let ground =
-                bare.nearest(end, across + field.cell_size() / 100.0, SNAP_HEIGHT).ok_or(off_ground)?;
-            let is_open = |spot: Spot| bare.has_line_of_sight(ground, mesh.waypoint(spot));
-            mesh.nearest_where((ground.at, ground.height), margin, SNAP_HEIGHT, is_open).ok_or(NoPath::NoRoom)
-        };
-        let spots = [land(ends[0], NoPath::Start)?, land(ends[1], NoPath::Goal)?];
-        let SearchOutcome::Found(route) = PathSearch::default().shortest(&mesh, spots[0], spots[1]) else {
-            return Err(NoPath::Unreachable);
-        };
-        let mut points = field.drape(&route);
-        // An end that was on the mesh comes back as it was given, with no rounding.
-        for (at, (end, spot)) in [0, points.len() - 1].into_iter().zip(ends.into_iter().zip(spots)) {
-            let kept = if spot.at == field.to_plan_view(end) { end } else { field.to_world(spot.at, 0.0) };
-            points[at] = points[at].with_xz(kept.xz());
-        }
-        Ok(points)
+        Ok(self.query(options, &[])?.path(from, to)?.points)
     }
 
-    /// The points of a route, unless they are not over this mesh.
-    #[doc(hidden)]
-    pub fn drape(&self, route: &[Waypoint]) -> Option<Vec<Vec3>> {
-        route.iter().all(|waypoint| self.field().is_in_bounds(*waypoint)).then(|| self.field().drape(route))
+    /// Prepares to find paths, cast rays and choose points for one kind of agent. A link's id is its index in `links`.
+    pub fn query(&self, options: PathOptions, links: &[Link]) -> Result<NavQuery, Refused> {
+        count("links", links.len(), MAX_LINKS)?;
+        links.iter().try_for_each(|link| link.check_on(self))?;
+        let links: Vec<_> = (0..).map(LinkId).zip(links.iter().copied()).collect();
+        NavQuery::new(self, options, &links, &[])
     }
 
     /// Roughly the most memory that the mesh for one more size of agent takes.
     #[doc(hidden)]
     pub fn mesh_bytes(&self) -> usize {
-        self.0.mesh_bytes
+        *self.0.mesh_bytes.get_or_init(|| self.field().mesh_bytes())
     }
 
-    pub(crate) fn field(&self) -> &Heightfield {
+    pub(crate) fn field(&self) -> &Arc<Heightfield> {
         &self.0.field
     }
 
+    /// Whether the two are clones of one mesh.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The key of the mesh for an agent. Kinds share a mesh if they are forbidden the same of this level's areas.
+    pub(crate) fn key(&self, size: AgentSize, costs: &AreaCosts) -> MeshKey {
+        MeshKey { size, forbidden: costs.forbidden().intersection(self.field().areas()) }
+    }
+
+    /// The mesh of all the ground that an agent of this size fits on.
     pub(crate) fn mesh(&self, size: AgentSize) -> Arc<RectMesh> {
+        self.mesh_for(MeshKey { size, forbidden: AreaSet::default() })
+    }
+
+    pub(crate) fn mesh_for(&self, key: MeshKey) -> Arc<RectMesh> {
+        let whole = (!key.forbidden.is_empty()).then(|| self.mesh(key.size));
         let mut meshes = self.0.meshes.lock();
-        let ready = meshes.iter().position(|(own, _)| *own == size).map(|at| meshes.remove(at).1);
+        let ready = meshes.iter().position(|(own, _)| *own == key).map(|at| meshes.remove(at).1);
         let mesh = ready.unwrap_or_else(|| {
-            let mesh = RectMesh::new(self.0.field.clone(), size.radius());
+            let mesh = match whole {
+                Some(whole) => whole.without_areas(key.forbidden, &[]),
+                None => RectMesh::new(self.0.field.clone(), key.size.radius()),
+            };
             self.0.weight_bytes.fetch_add(mesh.bytes(), Relaxed);
             mesh.into()
         });
-        if meshes.len() == MAX_SIZES {
+        if meshes.len() == MAX_READY_MESHES {
             self.0.weight_bytes.fetch_sub(meshes.remove(0).1.bytes(), Relaxed);
         }
-        meshes.push((size, mesh.clone()));
+        meshes.push((key, mesh.clone()));
         mesh
     }
+}
+
+/// The spot on `mesh` that is nearest to a spot on `ground`, the mesh for a point. Making room for an agent's radius
+/// never takes it through a wall, or to another floor.
+pub(crate) fn make_room(ground: &RectMesh, mesh: &RectMesh, spot: Spot) -> Option<Spot> {
+    let margin = 1.5 * mesh.radius() + mesh.field().cell_size();
+    let is_open = |other: Spot| ground.has_line_of_sight(spot, mesh.waypoint(other));
+    mesh.nearest_where((spot.at, spot.height), margin, SNAP_HEIGHT, is_open)
 }
 
 /// The spot on the mesh to which an agent or a goal at `point` is moved, if there is one near enough.
@@ -289,7 +263,9 @@ impl Asset for NavMesh {
     fn decode(bytes: Bytes) -> Result<Self, Malformed> {
         let field = Heightfield::decode(&bytes)
             .map_err(|error| Malformed(format!("this is no baked navigation mesh: {error}")))?;
-        Ok(Self::new(field, Some(bytes)))
+        let mesh = Self::new(field.into(), None, None);
+        mesh.encoded(|| bytes);
+        Ok(mesh)
     }
 
     fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
@@ -300,11 +276,13 @@ impl Asset for NavMesh {
     }
 
     fn bytes(&self) -> &Bytes {
-        &self.0.bytes
+        let (bytes, _) = self.encoded(|| self.field().encode().into());
+        bytes
     }
 
     fn hash(&self) -> AssetHash {
-        self.0.hash
+        let (_, hash) = self.encoded(|| self.field().encode().into());
+        *hash
     }
 
     fn weight_bytes(&self) -> usize {
@@ -318,12 +296,12 @@ impl Asset for NavMesh {
 
 impl PartialEq for NavMesh {
     fn eq(&self, other: &Self) -> bool {
-        self.0.hash == other.0.hash
+        self.is(other) || self.hash() == other.hash()
     }
 }
 
 impl fmt::Debug for NavMesh {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "NavMesh({})", self.0.hash)
+        write!(f, "NavMesh({})", self.hash())
     }
 }

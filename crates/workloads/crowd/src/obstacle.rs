@@ -1,14 +1,27 @@
 //! Things that block the way for a while.
 
+use std::f32::consts::{FRAC_PI_2, PI};
+
 use fogline_navigation::{Footprint, Heightfield};
 use fogline_simulation::{
     Refused,
     refused::{MAX_METRES, number, vector},
 };
-use glam::{Vec2, Vec3, Vec3Swizzles};
+use glam::{IVec2, IVec3, UVec3, Vec2, Vec3, Vec3Swizzles};
 
 /// An obstacle that rises no more than this above a floor leaves it open, so that a door blocks only its own floor.
 const MIN_BLOCKING_HEIGHT: f32 = 0.1;
+
+/// The steps of a moving obstacle's centre, size and velocity, in a metre or a metre a second.
+const CENTRE_STEPS: f32 = 32.0;
+const SIZE_STEPS: f32 = 16.0;
+const VELOCITY_STEPS: f32 = 4.0;
+/// The steps of a moving obstacle's yaw in a half turn. This number itself means that the obstacle is round.
+const YAW_STEPS: u32 = 127;
+/// The fastest that a moving obstacle is expected to go on, in metres a second.
+const MAX_SPEED: f32 = 1_000.0;
+/// A moving obstacle is carried on at its velocity for at most this many seconds.
+pub(crate) const MAX_RECKONING_SECONDS: f32 = 1.0;
 
 /// An upright box or cylinder that agents plan round, such as a closed door.
 ///
@@ -38,7 +51,23 @@ impl Obstacle {
         Self { yaw, ..self }
     }
 
-    pub(crate) fn check(&self) -> Result<(), Refused> {
+    /// Roughly the furthest that any point of the outline is from its place in `other`, in metres.
+    pub(crate) fn difference(&self, other: &Self) -> f32 {
+        // A box that is turned by a right angle, with its sides swapped, is the same box.
+        let right_angles = ((self.yaw - other.yaw) / FRAC_PI_2).round();
+        let other_size = if right_angles % 2.0 == 0.0 { other.size } else { other.size.zyx() };
+        let swing = match (self.is_round, other.is_round) {
+            (true, true) => 0.0,
+            (false, false) => (self.yaw - other.yaw - right_angles * FRAC_PI_2).abs(),
+            _ => 1.0,
+        };
+        self.centre.distance(other.centre)
+            + ((self.size - other_size).abs().max_element() + swing * self.size.xz().length()) / 2.0
+    }
+
+    /// Refuses a value that is out of range.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Refused> {
         vector("an obstacle's centre", self.centre, MAX_METRES)?;
         number("an obstacle's yaw", self.yaw, -1e4..=1e4)?;
         self.size
@@ -58,6 +87,50 @@ impl Obstacle {
             half_size,
             rounding,
             floors,
+            is_solid: true,
+        }
+    }
+}
+
+/// An obstacle that agents steer round, in the coarse steps in which it is sent.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct MovingObstacle {
+    pub(crate) centre: IVec3,
+    pub(crate) size: UVec3,
+    pub(crate) yaw: u32,
+    pub(crate) velocity: IVec2,
+}
+
+impl MovingObstacle {
+    pub(crate) fn new(obstacle: &Obstacle, velocity: Vec2) -> Self {
+        let yaw = (obstacle.yaw.rem_euclid(PI) / PI * YAW_STEPS as f32).round() as u32 % YAW_STEPS;
+        Self {
+            centre: (obstacle.centre.clamp(Vec3::splat(-MAX_METRES), Vec3::splat(MAX_METRES)) * CENTRE_STEPS)
+                .round()
+                .as_ivec3(),
+            size: (obstacle.size * SIZE_STEPS).ceil().as_uvec3(),
+            yaw: if obstacle.is_round { YAW_STEPS } else { yaw },
+            velocity: (velocity.clamp_length_max(MAX_SPEED) * VELOCITY_STEPS).round().as_ivec2(),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Refused> {
+        vector("an obstacle's velocity", self.velocity_after(0.0).extend(0.0), MAX_SPEED)?;
+        self.after(0.0).check()
+    }
+
+    pub(crate) fn velocity_after(&self, seconds: f32) -> Vec2 {
+        if seconds < MAX_RECKONING_SECONDS { self.velocity.as_vec2() / VELOCITY_STEPS } else { Vec2::ZERO }
+    }
+
+    /// Where the obstacle is expected to be.
+    pub(crate) fn after(&self, seconds: f32) -> Obstacle {
+        let travel = self.velocity_after(0.0) * seconds.min(MAX_RECKONING_SECONDS);
+        Obstacle {
+            centre: self.centre.as_vec3() / CENTRE_STEPS + travel.extend(0.0).xzy(),
+            size: self.size.as_vec3() / SIZE_STEPS,
+            yaw: self.yaw as f32 * PI / YAW_STEPS as f32,
+            is_round: self.yaw == YAW_STEPS,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What an agent decides a few times a second: where its goal is now, and which waypoint to make for.
 
-use fogline_navigation::{RectMesh, Spot, Waypoint};
+use fogline_navigation::{QueryFilter, RectMesh, Spot, Waypoint};
 use fogline_protocol::ObjectId;
 use glam::{Vec2, Vec3};
 
@@ -8,6 +8,7 @@ use crate::{
     Event, Goal,
     description::Entry,
     navmesh::snap,
+    terrain::Terrain,
     walker::{Walker, WalkerState},
 };
 
@@ -23,13 +24,18 @@ const RIGHT_TURN_CLEARANCE: f32 = 0.25;
 const LEFT_TURN_CLEARANCE: f32 = 3.0;
 /// How far from a corner an agent passes where it cannot take it wide, in metres along each axis.
 const CORNER_SIDE: f32 = 0.02;
+/// An agent cuts a corner of its route if that costs no more than this many of its radii, on the cheapest ground.
+const SKIP_SLACK: f32 = 0.25;
 
 /// One agent, with all that it needs to think.
 pub(crate) struct PathFollower<'a> {
     pub(crate) id: ObjectId,
     pub(crate) walker: &'a mut Walker,
     pub(crate) entry: &'a mut Entry,
+    pub(crate) terrain: &'a Terrain,
+    /// The ground that the agent is on.
     pub(crate) mesh: &'a RectMesh,
+    pub(crate) filter: &'a QueryFilter,
     /// Where the object that it follows or flees is, if that still exists.
     pub(crate) target: Option<Vec3>,
     pub(crate) target_radius: f32,
@@ -39,10 +45,16 @@ pub(crate) struct PathFollower<'a> {
 
 impl PathFollower<'_> {
     pub(crate) fn think(&mut self) {
+        self.finish_escape();
         let target = self.target.map(|target| self.mesh.field().to_plan_view(target));
         match (&self.entry.goal, target) {
+            _ if self.walker.state == WalkerState::OnLink => return,
             _ if self.walker.state == WalkerState::Trapped && self.is_going() => self.report_no_path(),
             _ if self.walker.state == WalkerState::Trapped => {}
+            _ if self.walker.is_escaping() && self.walker.state == WalkerState::NeedsThink => {
+                _ = self.start_route()
+            }
+            _ if self.walker.is_escaping() => {}
             (&Goal::Follow { distance, .. }, Some(target)) => self.follow(target, distance),
             (&Goal::Flee { distance, .. }, Some(target)) => self.flee(target, distance),
             (Goal::Follow { .. }, None) => self.give_up(),
@@ -55,26 +67,61 @@ impl PathFollower<'_> {
         self.advance_waypoints();
     }
 
+    /// Puts an agent that has walked out of a forbidden area back on its own ground.
+    fn finish_escape(&mut self) {
+        let profile = self.walker.own_profile();
+        if self.walker.is_escaping()
+            && !matches!(self.walker.state, WalkerState::OnLink | WalkerState::Trapped)
+            && let Some(spot) = self.terrain.allowed_spot(profile, self.walker.spot)
+        {
+            self.walker.profile = profile;
+            self.walker.spot = spot;
+            self.walker.halt(WalkerState::NeedsThink);
+            let ground = self.terrain.ground(profile);
+            self.mesh = &ground.mesh;
+            self.filter = &ground.filter;
+        }
+    }
+
     /// Whether the agent has a point to reach or a target to follow.
     fn is_going(&self) -> bool {
         matches!(self.entry.goal, Goal::Follow { .. })
             || self.entry.goal.point(self.entry.progress.arrivals).is_some()
     }
 
-    /// Heads straight for the goal if it is in sight, or stops if it cannot be reached. Otherwise the agent waits, and
+    /// The spot that the agent is to walk to, and whether that is short of its goal.
+    fn destination(&self) -> Option<(Spot, bool)> {
+        let Self { mesh, filter, .. } = self;
+        let from = self.walker.spot;
+        let point = match (&self.entry.goal, self.target) {
+            _ if self.walker.is_escaping() => {
+                return Some((self.terrain.escape_spot(self.walker.own_profile(), from)?, false));
+            }
+            (Goal::Flee { distance, .. }, Some(threat)) => {
+                return Some((
+                    mesh.flee_spot(from, mesh.field().to_plan_view(threat), distance * OVERRUN),
+                    false,
+                ));
+            }
+            (goal, target) => target.or(goal.point(self.entry.progress.arrivals))?,
+        };
+        match snap(mesh, point).filter(|to| filter.can_reach(mesh, from, *to)) {
+            Some(to) => Some((to, false)),
+            None if self.entry.member.routing.allows_partial => Some((
+                filter.nearest_reachable(mesh, from, (mesh.field().to_plan_view(point), point.y)),
+                true,
+            )),
+            None => None,
+        }
+    }
+
+    /// Heads straight for the goal if no way is cheaper, or stops if it cannot be reached. Otherwise the agent waits, and
     /// this returns the spot to which it needs a route.
     pub(crate) fn start_route(&mut self) -> Option<Spot> {
         let mesh = self.mesh;
-        let from = self.walker.spot;
-        let to = match (&self.entry.goal, self.target) {
-            (Goal::Flee { distance, .. }, Some(threat)) => {
-                Some(mesh.flee_spot(from, mesh.field().to_plan_view(threat), distance * OVERRUN))
-            }
-            (goal, target) => {
-                target.or(goal.point(self.entry.progress.arrivals)).and_then(|point| snap(mesh, point))
-            }
-        };
-        let Some(to) = to.filter(|to| mesh.region(*to) == mesh.region(from)) else {
+        let Walker { spot: from, state, end, .. } = *self.walker;
+        let Some((to, is_partial)) = self.destination() else {
+            self.walker.is_partial = false;
             if self.is_going() {
                 self.give_up()
             } else {
@@ -82,7 +129,20 @@ impl PathFollower<'_> {
             }
             return None;
         };
-        if mesh.has_line_of_sight(from, mesh.waypoint(to)) {
+        let was_partial = std::mem::replace(&mut self.walker.is_partial, is_partial);
+        let has_same_end = end.distance(to.at) < FOLLOW_SLACK;
+        if is_partial
+            && was_partial
+            && has_same_end
+            && matches!(state, WalkerState::Walking | WalkerState::OffRoute | WalkerState::Blocked)
+        {
+            return None;
+        }
+        // A follower on its last leg keeps its aim on the target, with no search each time.
+        let is_homing = state == WalkerState::Walking && self.walker.route.len() == 1 && has_same_end;
+        if self.filter.is_straight_best(mesh, from, to)
+            || is_homing && mesh.has_line_of_sight(from, mesh.waypoint(to))
+        {
             self.set_route(0, &[mesh.waypoint(from), mesh.waypoint(to)]);
             return None;
         }
@@ -161,10 +221,15 @@ impl PathFollower<'_> {
         let walker = &mut *self.walker;
         let mesh = self.mesh;
         let mut is_seen = false;
+        // An agent that takes a turn wide has got round it once it is at its aim, whatever that costs.
+        let mut is_at_aim = walker.aim.distance(walker.spot.at) < walker.radius;
         while let [.., after, next] = walker.route[..]
-            && (mesh.has_line_of_sight(walker.spot, after)
+            && next.link.is_none()
+            && (self.filter.may_skip(mesh, walker.spot, [next, after], SKIP_SLACK * walker.radius)
+                || std::mem::take(&mut is_at_aim) && mesh.has_line_of_sight(walker.spot, after)
                 || mesh.field().waypoint_position(next).distance(walker.spot.at) < 0.01)
         {
+            is_at_aim = false;
             walker.route.pop();
             is_seen = true;
         }
@@ -183,9 +248,10 @@ impl PathFollower<'_> {
     fn update_aim(&mut self) {
         let walker = &mut *self.walker;
         let field = self.mesh.field();
+        walker.update_link_wait();
         let Some(&next) = walker.route.last() else { return };
         walker.aim = field.waypoint_position(next);
-        let [.., after, _] = walker.route[..] else { return };
+        let [.., after, Waypoint { link: None, .. }] = walker.route[..] else { return };
         let inward = (walker.aim - walker.spot.at).normalize_or_zero();
         let onward = field.waypoint_position(after) - walker.aim;
         // Seen from above, with Y up, a positive turn in plan view is to the right.
@@ -212,6 +278,7 @@ impl PathFollower<'_> {
             _ if matches!(self.walker.state, WalkerState::NeedsThink | WalkerState::Waiting) => {
                 self.walker.halt(self.walker.state)
             }
+            _ if self.walker.is_partial => self.give_up(),
             (Goal::Flee { .. }, threat) => {
                 self.walker.halt(WalkerState::Arrived);
                 self.walker.aim = threat.unwrap_or_default();
@@ -229,6 +296,7 @@ impl PathFollower<'_> {
 
     fn arrive(&mut self) {
         self.walker.halt(WalkerState::Arrived);
+        self.walker.is_partial = false;
         self.walker.end =
             self.target.map_or(self.walker.end, |target| self.mesh.field().to_plan_view(target));
         self.walker.aim_height = self.target.unwrap_or_default().y;

@@ -2,17 +2,17 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    sync::Arc,
     time::Duration,
 };
 
-use fogline_navigation::{PathSearch, RectMesh, SearchOutcome, Waypoint};
+use fogline_navigation::{PathSearch, SearchOutcome, Waypoint};
 use fogline_protocol::ObjectId;
 use fogline_simulation::Description;
 
 use crate::{
-    Command, Crowd, Event, PathRequest,
-    navmesh::{AgentSize, snap},
+    Command, Crowd, Event, Member, PathRequest, PlannedRoute,
+    navmesh::snap,
+    terrain::{Ground, Profile},
     walker::{Walker, WalkerState},
 };
 
@@ -49,6 +49,8 @@ pub(crate) struct Job {
     pub(crate) effort: u32,
     /// For a repair, how many waypoints of the agent's route come after the repair's goal.
     pub(crate) kept: Option<usize>,
+    /// For a request, whether the search's goal is only as near to the request's as can be reached.
+    pub(crate) is_partial: bool,
 }
 
 /// The routes that have been asked of another crowd.
@@ -65,9 +67,9 @@ struct PathQueue {
 pub(crate) struct Planner {
     pub(crate) queues: [VecDeque<ObjectId>; 3],
     pub(crate) job: Option<Job>,
-    /// The mesh that the job's search began on, and finishes on even if obstacles change. While this is `None`, the
+    /// The ground that the job's search began on, and finishes on even if obstacles change. While this is `None`, the
     /// search has yet to be begun, and run up to the job's recorded effort.
-    mesh: Option<Arc<RectMesh>>,
+    ground: Option<Ground>,
     search: PathSearch,
     /// The effort spent since [`Crowd::planning_time`] was last called.
     spent: u32,
@@ -89,10 +91,23 @@ impl Planner {
         }
     }
 
+    /// Calls off every search, since the waypoints of another mesh mean nothing.
+    pub(crate) fn cancel_all(&mut self) {
+        self.job = None;
+        self.ground = None;
+        self.cancel_delegated();
+    }
+
+    fn cancel_delegated(&mut self) {
+        while let Some((&id, _)) = self.path_queue.by_agent.first_key_value() {
+            self.cancel(Client::Agent(id));
+        }
+    }
+
     /// Calls off whatever is being done for a client.
     pub(crate) fn cancel(&mut self, client: Client) {
         if self.job.take_if(|job| job.client == client).is_some() {
-            self.mesh = None;
+            self.ground = None;
         }
         if let Client::Agent(id) = client
             && let Some(delegated) = self.path_queue.by_agent.remove(&id)
@@ -108,9 +123,7 @@ impl Crowd {
     /// to send to that crowd. Repairs are short, and are still made here.
     pub fn delegate(&mut self, is_on: bool) -> Vec<Command> {
         if !is_on {
-            while let Some((&id, _)) = self.planner.path_queue.by_agent.first_key_value() {
-                self.planner.cancel(Client::Agent(id));
-            }
+            self.planner.cancel_delegated();
         }
         self.planner.path_queue.is_on = is_on;
         std::mem::take(&mut self.planner.path_queue.unsent)
@@ -145,7 +158,7 @@ impl Crowd {
         while effort > 0 {
             let Some(job) = self.planner.job else {
                 effort = effort.saturating_sub(SETUP_EFFORT);
-                self.planner.mesh = None;
+                self.planner.ground = None;
                 if self.take_client(events) { continue } else { break }
             };
             if let Some(outcome) = self.run_search(job, &mut effort) {
@@ -167,16 +180,9 @@ impl Crowd {
                     self.take_agent(id, queue, events);
                 }
             }
-            (_, Some((id, PathRequest { from, to, radius }))) => {
-                let Some(terrain) = &mut self.terrain else { return false };
-                terrain.prepare(AgentSize::of(radius));
-                let mesh = terrain.mesh(AgentSize::of(radius));
-                let ends = snap(mesh, from)
-                    .zip(snap(mesh, to))
-                    .map(|ends| <[_; 2]>::from(ends).map(|end| mesh.waypoint(end)));
-                self.planner.job =
-                    ends.map(|ends| Job { client: Client::Request(id), ends, effort: 0, kept: None });
-                if ends.is_none() {
+            (_, Some((id, request))) => {
+                self.planner.job = self.job_for(id, request);
+                if self.planner.job.is_none() {
                     self.finish_request(id, None, events);
                 }
             }
@@ -185,27 +191,49 @@ impl Crowd {
         true
     }
 
+    /// The search for a request, unless an end is off the mesh.
+    fn job_for(&mut self, id: u64, PathRequest { from, to, radius, routing }: PathRequest) -> Option<Job> {
+        let terrain = self.terrain.as_mut()?;
+        let profile = Profile::of(radius, routing.kind);
+        terrain.prepare(profile);
+        let Ground { mesh, filter } = terrain.ground(profile);
+        let start = snap(mesh, from)?;
+        let goal = snap(mesh, to).filter(|goal| filter.can_reach(mesh, start, *goal));
+        let nearest = || filter.nearest_reachable(mesh, start, (mesh.field().to_plan_view(to), to.y));
+        let end = goal.or_else(|| routing.allows_partial.then(nearest))?;
+        let ends = [start, end].map(|end| mesh.waypoint(end));
+        Some(Job { client: Client::Request(id), ends, effort: 0, kept: None, is_partial: goal.is_none() })
+    }
+
     fn take_agent(&mut self, id: ObjectId, queue: usize, events: &mut Vec<Event>) {
         let mut wanted = None;
         self.with_follower(id, events, |follower| {
-            let kept = follower.walker.route.len().saturating_sub(2);
+            // A repair leads to the waypoint after the next, but never past the start of a link.
+            let kept = follower.walker.route.len().saturating_sub(if follower.walker.link_wait.is_some() {
+                1
+            } else {
+                2
+            });
             let to = match follower.walker.state {
                 state if state != QUEUED_STATES[queue] => None,
                 WalkerState::OffRoute => follower.walker.route.get(kept).map(|to| (*to, Some(kept))),
                 _ => follower.start_route().map(|to| (follower.mesh.waypoint(to), None)),
             };
-            let to_world = |end: Waypoint| {
-                follower
-                    .mesh
-                    .field()
-                    .to_world(follower.mesh.field().waypoint_position(end), end.height_mm as f32 / 1e3)
-            };
+            let to_world = |end| follower.mesh.field().waypoint_in_world(end);
             wanted = to.map(|(to, kept)| {
                 // The start is looked up only here, since an agent that was trapped while it queued is on no mesh.
                 let from = follower.mesh.waypoint(follower.walker.spot);
-                let request =
-                    PathRequest { from: to_world(from), to: to_world(to), radius: follower.walker.radius };
-                (Job { client: Client::Agent(id), ends: [from, to], effort: 0, kept }, request)
+                let Member { radius, routing, .. } = follower.entry.member;
+                let request = PathRequest {
+                    from: to_world(from),
+                    to: to_world(to),
+                    radius,
+                    routing: routing.allows_partial(false),
+                };
+                (
+                    Job { client: Client::Agent(id), ends: [from, to], effort: 0, kept, is_partial: false },
+                    request,
+                )
             });
         });
         let Some(walker) = self.walkers.get_mut(id) else { return };
@@ -213,7 +241,9 @@ impl Crowd {
         walker.queued[queue] = false;
         match wanted {
             _ if path_queue.by_agent.contains_key(&id) => {}
-            Some((_, request)) if path_queue.is_on && walker.state != WalkerState::OffRoute => {
+            Some((_, request))
+                if path_queue.is_on && walker.state != WalkerState::OffRoute && !walker.is_escaping() =>
+            {
                 path_queue.made += 1;
                 path_queue.by_agent.insert(id, DELEGATED_BIT | path_queue.made);
                 path_queue.by_id.insert(DELEGATED_BIT | path_queue.made, id);
@@ -224,36 +254,51 @@ impl Crowd {
     }
 
     fn run_search(&mut self, job: Job, effort: &mut u32) -> Option<SearchOutcome> {
-        let size = match job.client {
-            Client::Agent(id) => self.walkers.get(id).ok().map(|walker| walker.size),
-            Client::Request(id) => {
-                self.description.requests.get(&id).map(|request| AgentSize::of(request.radius))
-            }
+        let profile = match job.client {
+            Client::Agent(id) => self.walkers.get(id).ok().map(|walker| walker.profile),
+            Client::Request(id) => self
+                .description
+                .requests
+                .get(&id)
+                .map(|request| Profile::of(request.radius, request.routing.kind)),
         };
-        let (Some(size), Some(terrain)) = (size, &mut self.terrain) else {
+        let (Some(profile), Some(terrain)) = (profile, &mut self.terrain) else {
             return Some(SearchOutcome::NoPath);
         };
-        terrain.prepare(size);
-        let Planner { search, mesh, job: current, .. } = &mut self.planner;
-        if mesh.is_none() {
-            let mesh = mesh.insert(terrain.mesh(size).clone());
+        terrain.prepare(profile);
+        let Planner { search, ground, job: current, .. } = &mut self.planner;
+        if ground.is_none() {
+            let Ground { mesh, filter } = ground.insert(terrain.ground(profile).clone());
             let [Some(from), Some(to)] = job.ends.map(|end| mesh.locate(end)) else {
                 return Some(SearchOutcome::NoPath);
             };
-            search.begin(mesh, from, to, EXACT_EFFORT);
-            search.run(mesh, &mut { job.effort });
+            search.begin(mesh, filter, [from, to], EXACT_EFFORT);
+            search.run(mesh, filter, &mut { job.effort });
         }
         *current = Some(Job { effort: job.effort.saturating_add(*effort), ..job });
-        search.run(mesh.as_ref()?, effort)
+        let Ground { mesh, filter } = ground.as_ref()?;
+        search.run(mesh, filter, effort)
     }
 
     fn finish_job(&mut self, job: Job, outcome: SearchOutcome, events: &mut Vec<Event>) {
-        let route = if let SearchOutcome::Found(route) = outcome { Some(route) } else { None };
-        let searched = self.planner.mesh.take();
+        let mut route = if let SearchOutcome::Found(route) = outcome { Some(route) } else { None };
+        // A repair may end at the start of a link.
+        if let Some(last) = route.as_mut().and_then(|route| route.last_mut()) {
+            last.link = job.ends[1].link;
+        }
+        let searched = self.planner.ground.take();
         match job.client {
-            Client::Request(id) => self.finish_request(id, route, events),
+            Client::Request(id) => {
+                let mesh_generation = self.description.mesh_generation;
+                let route = route.map(|waypoints| PlannedRoute {
+                    waypoints,
+                    is_partial: job.is_partial,
+                    mesh_generation,
+                });
+                self.finish_request(id, route, events);
+            }
             Client::Agent(id) => self.with_follower(id, events, |follower| {
-                let is_stale = searched.is_some_and(|mesh| !std::ptr::eq(&*mesh, follower.mesh));
+                let is_stale = searched.is_some_and(|ground| !std::ptr::eq(&*ground.filter, follower.filter));
                 match (follower.walker.state, job.kept, route) {
                     (WalkerState::Waiting, None, Some(route)) => {
                         follower.set_route(0, &route);
@@ -273,7 +318,7 @@ impl Crowd {
         }
     }
 
-    fn finish_request(&mut self, request: u64, route: Option<Vec<Waypoint>>, events: &mut Vec<Event>) {
+    fn finish_request(&mut self, request: u64, route: Option<PlannedRoute>, events: &mut Vec<Event>) {
         self.description.record(&Command::Settle(request));
         events.push(Event::Planned(request, route));
     }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use fogline_navigation::Spot;
 use glam::{IVec2, Vec2};
 
-use crate::{Gait, navmesh::AgentSize, walker::WalkerState};
+use crate::{Gait, terrain::Profile, walker::WalkerState};
 
 /// How far beyond touching an agent sees others, in metres.
-const NEIGHBOUR_RANGE: f32 = 3.0;
+pub(crate) const NEIGHBOUR_RANGE: f32 = 3.0;
 /// The most discs that are checked in each of three rows of squares, so that a heap costs no more than a dense crowd.
 const MAX_IN_ROW: usize = 64;
 
@@ -25,7 +25,7 @@ pub(crate) struct Disc {
     pub(crate) gait: Gait,
     pub(crate) rank: u32,
     pub(crate) state: WalkerState,
-    pub(crate) size: AgentSize,
+    pub(crate) profile: Profile,
     pub(crate) is_squeezing: bool,
     /// Whether the member is to be steered in this step.
     pub(crate) is_active: bool,

@@ -121,11 +121,12 @@ fn sidestep(own: &Disc, other: &Disc, offset: Vec2) -> Vec2 {
     right * side * (clearance + across * side) * share / time.max(0.2) * (1.0 - time / HORIZON)
 }
 
-/// Steers the agent at index `place` of the sorted discs through one step.
+/// Steers the agent at index `place` of the sorted discs through one step. `obstacles` stand for the moving ones near it.
 pub(crate) fn movement(
     spatial_hash: &SpatialHash,
     place: usize,
     neighbours: &mut NeighbourBuffer,
+    obstacles: &[Disc],
     mesh: &RectMesh,
     seconds: f32,
 ) -> Movement {
@@ -140,7 +141,7 @@ pub(crate) fn movement(
     let height = 0.75 * mesh.field().headroom();
     let is_going = own.wanted != Vec2::ZERO;
     let reach = own.gait.speed.max(1.0) * relaxation;
-    for other in spatial_hash.near(place, height, neighbours) {
+    for other in spatial_hash.near(place, height, neighbours).chain(obstacles) {
         let offset = other.spot.at - own.spot.at;
         let both = own.radius + other.radius;
         movement.sees_squeezing |= other.is_squeezing;

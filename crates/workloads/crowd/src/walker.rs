@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use fogline_navigation::{Heightfield, Spot, Waypoint};
-use fogline_protocol::{Motion, Pose};
+use fogline_protocol::{LinkId, Motion, Pose};
 use glam::{Quat, Vec2, Vec3, Vec3Swizzles};
 
-use crate::{Gait, Member, navmesh::AgentSize, terrain::Terrain};
+use crate::{
+    AgentKind, Gait, Member,
+    terrain::{Profile, Terrain},
+};
 
 /// What a member is doing. Every state but `Marker` and `Ghost` is an agent's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +23,7 @@ pub(crate) enum WalkerState {
     Walking,
     /// The agent has been pushed out of sight of its next waypoint.
     OffRoute,
-    /// An obstacle has gone, which may have opened a shorter route.
+    /// An obstacle has gone or a link has opened, so there may be a cheaper route.
     MayShorten,
     /// The agent has nowhere to go.
     Idle,
@@ -28,13 +31,15 @@ pub(crate) enum WalkerState {
     Arrived,
     /// The agent has no path to its goal.
     Blocked,
-    /// The agent is inside an obstacle.
+    /// The agent is inside an obstacle, or its ground has gone.
     Trapped,
+    /// The agent is off the mesh, on its way over a link.
+    OnLink,
 }
 
 impl WalkerState {
     /// Every state, in the order of their numbers in a checkpoint.
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Marker,
         Self::Ghost,
         Self::NeedsThink,
@@ -46,11 +51,23 @@ impl WalkerState {
         Self::Arrived,
         Self::Blocked,
         Self::Trapped,
+        Self::OnLink,
     ];
 
     pub(crate) fn is_agent(self) -> bool {
         !matches!(self, Self::Marker | Self::Ghost)
     }
+}
+
+/// An agent's place in the queue for a link.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct LinkWait {
+    pub(crate) link: LinkId,
+    /// The steps since the agent joined the queue, or since its turn came. It is 0 until the agent is near.
+    pub(crate) steps: u32,
+    pub(crate) has_turn: bool,
+    /// How far from the link's start the agent stops in this step, in metres.
+    pub(crate) distance: f32,
 }
 
 /// The position, route and steering state of one agent, marker or ghost.
@@ -75,9 +92,9 @@ pub(crate) struct Walker {
     /// The rank inherited in the last step. Of two agents, the one with the higher rank has the right of way.
     pub(crate) rank: u32,
     /// A countdown of steps. A marker reaches `aim` when it ends. While it lasts, an agent with no route carries
-    /// straight on, and an agent with a route squeezes through others.
+    /// straight on, and an agent with a route squeezes through others. An agent on a link lands when it ends.
     pub(crate) steps_left: u32,
-    /// The steps for which the agent has been up against others that have arrived at its goal.
+    /// The steps for which the agent has been up against others that have arrived at its goal, or the marker has stood still.
     pub(crate) held: u32,
     /// How long the agent has been held up, in quarters of a step.
     pub(crate) stalled: u32,
@@ -85,7 +102,13 @@ pub(crate) struct Walker {
     pub(crate) yields: u32,
     pub(crate) radius: f32,
     pub(crate) gait: Gait,
-    pub(crate) size: AgentSize,
+    pub(crate) kind: AgentKind,
+    /// The ground that the agent's spot is on.
+    pub(crate) profile: Profile,
+    /// Whether the route ends short of the goal, which cannot be reached.
+    pub(crate) is_partial: bool,
+    /// The agent's wait for the link that starts at its next waypoint, if one does.
+    pub(crate) link_wait: Option<LinkWait>,
     /// Which of the planner's queues hold the agent, in the order of `QUEUED_STATES`.
     pub(crate) queued: [bool; 3],
 }
@@ -116,35 +139,73 @@ impl Walker {
             yields: 0,
             radius: member.radius,
             gait: member.gait.unwrap_or_default(),
-            size: AgentSize::of(member.radius),
+            kind: member.routing.kind,
+            profile: Profile::of(member.radius, member.routing.kind),
+            is_partial: false,
+            link_wait: None,
             queued: [false; 3],
+        }
+    }
+
+    /// The profile of the agent's kind, even while it is escaping.
+    pub(crate) fn own_profile(&self) -> Profile {
+        Profile { kind: Some(self.kind), ..self.profile }
+    }
+
+    /// Whether the agent is on ground that is forbidden to it, and must walk out.
+    pub(crate) fn is_escaping(&self) -> bool {
+        self.profile.kind.is_none()
+    }
+
+    /// Whether others see the walker, and steer round it.
+    pub(crate) fn has_disc(&self) -> bool {
+        self.radius > 0.0 && self.state != WalkerState::OnLink
+    }
+
+    /// Keeps the agent's place in a link's queue only for as long as that link is next on its route.
+    pub(crate) fn update_link_wait(&mut self) {
+        let next = self.route.last().and_then(|waypoint| waypoint.link);
+        if self.link_wait.map(|wait| wait.link) != next {
+            self.link_wait = next.map(|link| LinkWait { link, steps: 0, has_turn: false, distance: 0.0 });
         }
     }
 
     /// Puts the walker at a point in plan view and a height or, if it is an agent, as near as it can stand.
     pub(crate) fn place_at(&mut self, terrain: &Terrain, at: Vec2, height: f32) {
-        let spot = self.state.is_agent().then(|| terrain.standing_spot(self.size, at, height));
-        match spot {
-            Some(None) => self.halt(WalkerState::Trapped),
-            Some(Some(_)) if self.state == WalkerState::Trapped => self.state = WalkerState::NeedsThink,
-            _ => {}
+        self.spot = Spot::off_mesh(at, height);
+        if !self.state.is_agent() {
+            return;
         }
-        self.spot = spot.flatten().unwrap_or(Spot::off_mesh(at, height));
+        let was_escaping = self.is_escaping();
+        self.profile = self.own_profile();
+        let Some(spot) = terrain.standing_spot(self.profile, at, height) else {
+            return self.halt(WalkerState::Trapped);
+        };
+        let allowed = terrain.allowed_spot(self.profile, spot);
+        self.spot = allowed.unwrap_or(spot);
+        if allowed.is_none() {
+            self.profile = self.profile.escaping();
+        }
+        if self.state == WalkerState::Trapped || self.is_escaping() != was_escaping {
+            self.halt(WalkerState::NeedsThink);
+        }
     }
 
     pub(crate) fn halt(&mut self, state: WalkerState) {
         self.route = Vec::new();
+        self.link_wait = None;
         self.steps_left = 0;
         self.state = state;
     }
 
-    /// Drops the agent's route, so that it thinks again about its goal.
+    /// Drops the agent's route, so that it thinks again about its goal. One that is on a link finishes that first.
     pub(crate) fn restart(&mut self, tick: u32) {
-        self.halt(if self.state == WalkerState::Trapped {
-            WalkerState::Trapped
-        } else {
-            WalkerState::NeedsThink
-        });
+        match self.state {
+            WalkerState::OnLink => self.route = Vec::new(),
+            WalkerState::Trapped => self.halt(WalkerState::Trapped),
+            _ => self.halt(WalkerState::NeedsThink),
+        }
+        self.is_partial = false;
         self.since = tick;
         self.yields = 0;
     }
@@ -156,6 +217,10 @@ impl Walker {
         self.steps_left = (within.as_secs_f32() * tick_hz as f32).round().max(1.0) as u32;
     }
 
+    pub(crate) fn position(&self, field: &Heightfield) -> Vec3 {
+        field.to_world(self.spot.at, self.spot.height)
+    }
+
     pub(crate) fn is_still(&self) -> bool {
         self.velocity == Vec2::ZERO && self.vertical_speed == 0.0
     }
@@ -164,10 +229,7 @@ impl Walker {
         // The quaternion's half angle is found without trigonometry, whose results can differ between machines.
         let half = (self.facing + Vec2::Y).normalize_or(Vec2::X);
         Motion {
-            pose: Pose::new(
-                field.to_world(self.spot.at, self.spot.height),
-                Quat::from_xyzw(0.0, half.x, 0.0, half.y),
-            ),
+            pose: Pose::new(self.position(field), Quat::from_xyzw(0.0, half.x, 0.0, half.y)),
             linear_velocity: self.velocity.extend(self.vertical_speed).xzy(),
             angular_velocity: Vec3::ZERO,
         }

@@ -24,7 +24,7 @@ const GAP_RADII: f32 = 4.0;
 /// How fast a member turns, in radians a second for small angles.
 const TURN_RATE: f32 = 8.0;
 /// A marker gives way to nobody.
-const MARKER_RANK: u32 = u32::MAX;
+pub(crate) const MARKER_RANK: u32 = u32::MAX;
 /// A ghost ranks low, so that agents lean on it. The part that simulates its original then moves that aside.
 const GHOST_RANK: u32 = RANK_HOPS + 1;
 
@@ -33,16 +33,17 @@ impl Walker {
     fn wanted(&self, seconds: f32) -> Vec2 {
         let to_aim = self.aim - self.spot.at;
         let gait = self.gait;
+        let approach = |distance: f32| {
+            to_aim.normalize_or_zero()
+                * gait.speed.min((1.6 * gait.acceleration * distance).sqrt()).min(distance / seconds)
+        };
+        if let Some(wait) = self.link_wait.filter(|wait| wait.distance > 0.0) {
+            return approach((to_aim.length() - wait.distance).max(0.0));
+        }
         match self.route.len() {
             0 if self.steps_left > 0 && self.state.is_agent() => self.facing * gait.speed,
             0 => Vec2::ZERO,
-            1 => {
-                to_aim.normalize_or_zero()
-                    * gait
-                        .speed
-                        .min((1.6 * gait.acceleration * to_aim.length()).sqrt())
-                        .min(to_aim.length() / seconds)
-            }
+            1 => approach(to_aim.length()),
             _ => to_aim.normalize_or_zero() * gait.speed.min(to_aim.length() / seconds),
         }
     }
@@ -64,9 +65,19 @@ impl Walker {
     /// or met more than it can push, so it yields. If that keeps happening, it squeezes through the others. So does an
     /// agent that is held up for long at a gap, or by oncoming agents.
     fn handle_stall(&mut self, movement: &Movement, tick: u32, tick_hz: u32) {
+        if self.link_wait.is_some_and(|wait| wait.steps > 0) {
+            self.stalled = 0;
+            return;
+        }
         let is_slow = self.velocity.dot(movement.wanted)
             < STALLED_SHARE * movement.wanted.length() * self.gait.speed.min(1.0);
         let is_held_up = is_slow && movement.arrived_contacts == 0 && !self.route.is_empty();
+        if let Some(wait) = self.link_wait.as_mut().filter(|_| is_held_up) {
+            // Whoever holds the agent up is likely to be waiting for the same link.
+            self.stalled = self.stalled.saturating_add(4);
+            wait.steps = u32::from(self.stalled > 3 * tick_hz);
+            return;
+        }
         let has_turn = movement.has_right_of_way || self.yields >= MAX_YIELDS;
         let is_queuing = self.route.len() > 1 && !movement.sees_oncoming;
         let is_at_gap = |radii: f32| is_queuing && self.aim.distance(self.spot.at) < radii * self.radius;
@@ -98,8 +109,10 @@ impl Walker {
         }
     }
 
-    fn next_marker_spot(&self) -> Spot {
+    /// Where a walker that is not steered goes in this step.
+    fn next_unsteered_spot(&self) -> Spot {
         match self.steps_left {
+            _ if self.state == WalkerState::OnLink => Spot::off_mesh(self.aim, self.aim_height),
             0 => self.spot,
             1 => Spot::off_mesh(self.aim, self.aim_height),
             steps => {
@@ -129,14 +142,24 @@ impl Crowd {
         let is_due_to_think = self.is_due_to_think();
         let seconds = 1.0 / self.tick_hz as f32;
         let Self {
-            terrain: Some(terrain), walkers, spatial_hash, sorted_movements: sorted, movements, ..
+            terrain: Some(terrain),
+            walkers,
+            spatial_hash,
+            sorted_movements: sorted,
+            movements,
+            moving_obstacles,
+            ..
         } = self
         else {
             return;
         };
+        moving_obstacles.step(&self.description, terrain.field(), self.tick_hz);
         spatial_hash.unsorted.clear();
-        for (id, walker) in walkers.iter().filter(|(_, walker)| walker.radius > 0.0) {
-            let Walker { spot, radius, velocity, end, gait, state, size, .. } = *walker;
+        for (id, walker) in walkers.iter().filter(|(_, walker)| walker.has_disc()) {
+            let Walker { spot, radius, velocity, end, gait, state, profile, .. } = *walker;
+            // Agents gather at the end of a partial path as they do at a goal.
+            let state =
+                if state == WalkerState::Blocked && walker.is_partial { WalkerState::Arrived } else { state };
             let wanted = walker.wanted(seconds);
             let rank = walker.own_rank(id, self.tick, self.tick_hz).max(walker.rank);
             // An agent that stands still checks its neighbours only when it is due to think.
@@ -153,17 +176,27 @@ impl Crowd {
                 gait,
                 rank,
                 state,
-                size,
-                is_squeezing: walker.steps_left > 0 && !walker.route.is_empty(),
+                profile,
+                is_squeezing: walker.steps_left > 0 && !walker.route.is_empty()
+                    || walker.link_wait.is_some_and(|wait| wait.has_turn),
                 is_active,
             });
         }
         spatial_hash.sort();
         let mut neighbours = NeighbourBuffer::default();
+        let mut obstacles = Vec::new();
         sorted.clear();
         sorted.extend(spatial_hash.discs.iter().enumerate().map(|(place, disc)| {
             if disc.is_active {
-                movement(spatial_hash, place, &mut neighbours, terrain.mesh(disc.size), seconds)
+                moving_obstacles.near(disc, &mut obstacles);
+                movement(
+                    spatial_hash,
+                    place,
+                    &mut neighbours,
+                    &obstacles,
+                    &terrain.ground(disc.profile).mesh,
+                    seconds,
+                )
             } else {
                 Movement { spot: disc.spot, ..Movement::default() }
             }
@@ -173,11 +206,11 @@ impl Crowd {
 
         let mut movements = movements.iter();
         for (id, walker) in walkers.iter_mut() {
-            let steered = if walker.radius > 0.0 { movements.next() } else { None };
+            let steered = if walker.has_disc() { movements.next() } else { None };
             let movement = match steered.filter(|_| walker.state.is_agent()) {
                 Some(movement) => *movement,
                 None => Movement {
-                    spot: walker.next_marker_spot(),
+                    spot: walker.next_unsteered_spot(),
                     wanted: walker.velocity,
                     ..Movement::default()
                 },
@@ -193,6 +226,12 @@ impl Crowd {
                     moved(id, walker.motion(terrain.field()));
                 }
             }
+            if walker.state == WalkerState::Marker {
+                walker.held = if walker.is_still() { walker.held.saturating_add(1) } else { 0 };
+            }
+            if !walker.state.is_agent() || walker.state == WalkerState::OnLink {
+                continue;
+            }
             walker.handle_stall(&movement, self.tick, self.tick_hz);
             let is_at_end = walker.route.len() == 1
                 && walker.state != WalkerState::OffRoute
@@ -203,7 +242,9 @@ impl Crowd {
             let is_on_floor = |end: &Waypoint| {
                 (end.height_mm as f32 / 1e3 - walker.spot.height).abs() < terrain.field().headroom()
             };
-            if is_at_end || has_joined && walker.route.first().is_some_and(is_on_floor) {
+            if (is_at_end || has_joined && walker.route.first().is_some_and(is_on_floor))
+                && !walker.is_escaping()
+            {
                 self.finished.push(id);
             }
         }

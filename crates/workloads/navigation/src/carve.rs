@@ -3,17 +3,21 @@
 //! Each cell is cut into three subcells along each axis, at just the places where the edge of a wall's margin can fall.
 //! So the margin along a wall is exact, and only round a corner is it a little wide.
 
+use std::ops::Range;
+
 use glam::{IVec2, Vec2};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Footprint, Heightfield,
+    Area, AreaSet, Footprint, Heightfield,
     heightfield::{Rows, SIDES, TILE, UNITS},
 };
 
 const SUBCELLS: usize = 3 * TILE as usize;
 /// The least margin, which keeps even a point off a wall, and so out of the gap between two corners that touch.
 const SKIN: i32 = 16;
+/// With cells of up to this many metres, obstacles are cut out in whole cells.
+const FINE_CELL: f32 = 0.125;
 
 /// A bit for each subcell of a tile.
 type SubcellRows = [u128; SUBCELLS];
@@ -52,16 +56,17 @@ impl Lattice {
         ]
     }
 
-    /// The least and greatest corner of each rectangle, in units from the field's origin.
+    /// The least and greatest corner of each rectangle, in units from the field's origin, and its area. The edges of
+    /// `forbidden` areas are like walls.
     pub(crate) fn carve<'a>(
         &self,
         field: &Heightfield,
         index: u32,
+        forbidden: AreaSet,
         obstacles: impl Iterator<Item = &'a Footprint>,
-    ) -> Vec<[IVec2; 2]> {
+    ) -> Vec<([IVec2; 2], Area)> {
         let patch = &field.patches[index as usize];
-        let tripled = patch.rows.map(|row| set_bits(row).fold(0, |subcells, x| subcells | 7u128 << (3 * x)));
-        let mut free: SubcellRows = std::array::from_fn(|row| tripled[row / 3]);
+        let mut free = subcells(patch.rows);
         for (other, near) in self.nearby_cells(field, index) {
             let corner = field.patches[other as usize].corner - patch.corner;
             for (step, walls) in SIDES.into_iter().zip(&field.walls[other as usize]) {
@@ -75,12 +80,32 @@ impl Lattice {
                     );
                 }
             }
+            for (y, row) in field.patches[other as usize].rows_in(forbidden).into_iter().enumerate() {
+                for run in runs(row & near[y]) {
+                    let ends = [IVec2::new(run.start, y as i32), IVec2::new(run.end, y as i32 + 1)];
+                    self.erode_wall(&mut free, ends.map(|end| corner + end));
+                }
+            }
         }
+        let mut unobstructed = free;
         for obstacle in obstacles {
-            self.cut_obstacle(&mut free, field, index, obstacle);
+            self.cut_obstacle(
+                if obstacle.is_solid { &mut free } else { &mut unobstructed },
+                field,
+                index,
+                obstacle,
+            );
         }
+        let areas = patch.area_set.iter().map(|area| {
+            let own = subcells(patch.rows_in(AreaSet::from_iter([area])));
+            (area, std::array::from_fn(|row| own[row] & unobstructed[row] & free[row]))
+        });
+        let obstructed = (Area::OBSTRUCTED, std::array::from_fn(|row| free[row] & !unobstructed[row]));
         let place = |[x, y]: [usize; 2]| patch.corner * UNITS + IVec2::new(self.lines[x], self.lines[y]);
-        rectangles(free).into_iter().map(|corners| corners.map(place)).collect()
+        let of_area = |(area, subcells): (Area, SubcellRows)| {
+            rectangles(subcells).into_iter().map(move |corners| (corners.map(place), area))
+        };
+        areas.chain([obstructed]).flat_map(of_area).collect()
     }
 
     /// The cells, by patch, whose walls can be within the margin of patch `index`. Only cells that can be walked to
@@ -107,7 +132,7 @@ impl Lattice {
         near
     }
 
-    /// Clears what is within the margin of a wall, whose ends are in cells from the tile's corner.
+    /// Clears what is within the margin of a wall or a block, whose ends are in cells from the tile's corner.
     fn erode_wall(&self, free: &mut SubcellRows, ends: [IVec2; 2]) {
         let [low, high] = ends.map(|end| end * UNITS);
         let [first, last] = self.between(low.y - self.margin, high.y + self.margin);
@@ -125,19 +150,34 @@ impl Lattice {
         let corner = patch.corner * UNITS;
         let margin = self.margin as f32 * unit;
         let [low, high] = obstacle.bounds(margin).map(|at| (at / unit - corner.as_vec2()).as_ivec2());
-        let [left, right] = self.between(low.x, high.x);
-        let [first, last] = self.between(low.y, high.y);
-        for (x, y) in (first..last).flat_map(|y| (left..right).map(move |x| (x, y))) {
-            let [low, high] = [0, 1]
+        // Where cells are small, their thirds would only make many more rectangles.
+        let step = if field.cell_size() <= FINE_CELL { 3 } else { 1 };
+        let range = |[first, last]: [usize; 2]| (first / step * step..last).step_by(step);
+        let columns = range(self.between(low.x, high.x));
+        for (x, y) in range(self.between(low.y, high.y)).flat_map(|y| columns.clone().map(move |x| (x, y))) {
+            let [low, high] = [0, step]
                 .map(|end| (corner + IVec2::new(self.lines[x + end], self.lines[y + end])).as_vec2() * unit);
             let height = patch.height(patch.corner + IVec2::new(x as i32, y as i32) / 3);
             if height.is_some_and(|height| obstacle.floors.contains(&(height as f32 / 1e3)))
                 && obstacle.is_near((low.midpoint(high), Vec2::X, (high - low) / 2.0), margin)
             {
-                free[y] &= !(1 << x);
+                for row in &mut free[y..y + step] {
+                    *row &= !bit_range(x, x + step);
+                }
             }
         }
     }
+}
+
+fn subcells(cells: Rows) -> SubcellRows {
+    let tripled = cells.map(|row| set_bits(row).fold(0, |subcells, x| subcells | 7u128 << (3 * x)));
+    std::array::from_fn(|row| tripled[row / 3])
+}
+
+/// The ranges of bits that are set.
+fn runs(bits: u32) -> impl Iterator<Item = Range<i32>> {
+    let starts = set_bits(bits & !(bits << 1));
+    starts.map(move |start| start as i32..start as i32 + (bits >> start).trailing_ones() as i32)
 }
 
 fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {

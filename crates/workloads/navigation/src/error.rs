@@ -1,6 +1,6 @@
 //! Why a level gave no navigation mesh.
 
-use fogline_simulation::GridError;
+use fogline_simulation::{GridError, Refused};
 
 /// Why a navigation mesh could not be made.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -30,12 +30,18 @@ pub enum NavMeshError {
         /// What is wrong with the line.
         fault: String,
     },
-    /// A bake setting is out of range. The text names it.
+    /// A bake setting, an area or a volume is out of range. The text names it.
     #[error("{0}")]
     Setting(String),
     /// The level itself could not be read, or the bytes are not a baked mesh. The text says why.
     #[error("{0}")]
     Unreadable(String),
+}
+
+impl From<Refused> for NavMeshError {
+    fn from(refused: Refused) -> Self {
+        Self::Setting(refused.to_string())
+    }
 }
 
 impl From<GridError> for NavMeshError {

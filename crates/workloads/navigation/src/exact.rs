@@ -46,7 +46,7 @@ fn length(direction: IVec2) -> f64 {
 #[derive(Debug, Default)]
 pub(crate) struct ExactSearch {
     /// The start and the goal.
-    pub(crate) ends: [Waypoint; 2],
+    ends: [Waypoint; 2],
     goal: RectId,
     roots: Vec<Root>,
     /// The best root at each corner.
@@ -207,7 +207,7 @@ impl ExactSearch {
         while last > 0 {
             let Root { at, rect, parent, .. } = self.roots[last as usize];
             if cross(at - self.roots[parent as usize].at, route[route.len() - 1].at - at) != 0 {
-                route.push(Waypoint { at, height_mm: mesh.cell_height(rect, at) });
+                route.push(Waypoint::new(at, mesh.cell_height(rect, at)));
             }
             last = parent;
         }

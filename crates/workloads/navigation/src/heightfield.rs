@@ -1,8 +1,11 @@
 //! Walkable ground, as cells with heights.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
+use fogline_protocol::LinkId;
 use glam::{IVec2, Vec2, Vec3, Vec3Swizzles};
+
+use crate::{Area, AreaSet};
 
 /// The cells along one side of a tile. An obstacle makes a mesh rebuild whole tiles.
 pub(crate) const TILE: i32 = 32;
@@ -12,6 +15,8 @@ pub(crate) const UNITS: i32 = 4_096;
 pub(crate) const SIDES: [IVec2; 4] = [IVec2::X, IVec2::Y, IVec2::NEG_X, IVec2::NEG_Y];
 /// The most patches in a level, which bounds the memory of one with many floors.
 pub(crate) const MAX_PATCHES: usize = 16_384;
+/// The most patches in one tile, since finding a floor looks at each of them.
+pub(crate) const MAX_TILE_PATCHES: usize = 1_024;
 /// The memory of a mesh's rectangle, with its portals and corners.
 const RECTANGLE_BYTES: usize = 200;
 /// How far the ground may stray from the line between two points of a path, in metres.
@@ -21,13 +26,17 @@ const DRAPE_ERROR: f32 = 0.05;
 pub(crate) type Rows = [u32; TILE as usize];
 
 /// Some cells of one tile, none above another.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Patch {
     /// The first cell of the patch's tile.
     pub(crate) corner: IVec2,
     pub(crate) rows: Rows,
     /// The heights in millimetres: one for each cell of the tile, or just one if the patch is level.
-    pub(crate) heights: Vec<i32>,
+    pub(crate) heights: Arc<[i32]>,
+    /// The areas: one for each cell of the tile, or just one if all are alike.
+    pub(crate) areas: Arc<[Area]>,
+    /// The set of `areas`.
+    pub(crate) area_set: AreaSet,
 }
 
 impl Patch {
@@ -35,6 +44,40 @@ impl Patch {
         let at = (cell - self.corner).as_uvec2();
         (at.max_element() < TILE as u32 && self.rows[at.y as usize] >> at.x & 1 == 1)
             .then(|| self.heights[((at.y * TILE as u32 + at.x) as usize).min(self.heights.len() - 1)])
+    }
+
+    pub(crate) fn is_within(&self, layout: Layout) -> bool {
+        self.corner.cmplt(layout.size).all()
+            && ((self.corner + TILE).cmple(layout.size).all()
+                || self.cells().all(|(cell, _)| cell.cmplt(layout.size).all()))
+    }
+
+    /// The area of the tile's cell with this index.
+    pub(crate) fn area(&self, index: usize) -> Area {
+        self.areas[index.min(self.areas.len() - 1)]
+    }
+
+    /// Gives the patch one area for each cell of its tile, or one for all.
+    pub(crate) fn set_areas(&mut self, areas: &[Area]) {
+        let is_present = |index: &usize| self.rows[index / TILE as usize] >> (index % TILE as usize) & 1 == 1;
+        let present = (0..(TILE * TILE) as usize).filter(is_present);
+        self.area_set = present.map(|index| areas[index.min(areas.len() - 1)]).collect();
+        let is_mixed = self.area_set.0.count_ones() > 1;
+        self.areas =
+            if is_mixed { areas.into() } else { [self.area_set.iter().next().unwrap_or_default()].into() };
+    }
+
+    /// The cells that have one of `areas`.
+    pub(crate) fn rows_in(&self, areas: AreaSet) -> Rows {
+        match self.area_set.intersection(areas) {
+            common if common.is_empty() => Rows::default(),
+            common if common == self.area_set => self.rows,
+            _ => std::array::from_fn(|y| {
+                let row = &self.areas[y * TILE as usize..][..TILE as usize];
+                self.rows[y]
+                    & row.iter().rev().fold(0, |bits, area| bits << 1 | u32::from(areas.contains(*area)))
+            }),
+        }
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = (IVec2, i32)> {
@@ -52,9 +95,15 @@ pub struct Waypoint {
     /// The position in a mesh's units, from the heightfield's origin.
     pub at: IVec2,
     pub height_mm: i32,
+    /// The link that leads from here to the next point, unless that leg is walked.
+    pub link: Option<LinkId>,
 }
 
 impl Waypoint {
+    pub fn new(at: IVec2, height_mm: i32) -> Self {
+        Self { at, height_mm, link: None }
+    }
+
     /// How many cells a leg to `other` crosses, roughly.
     pub fn cells_to(self, other: Self) -> usize {
         (self.at.chebyshev_distance(other.at) / UNITS as u32) as usize + 1
@@ -62,7 +111,7 @@ impl Waypoint {
 }
 
 /// How cells lie in the world, and when two are joined.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Layout {
     pub(crate) origin: Vec2,
     pub(crate) cell: f32,
@@ -95,33 +144,40 @@ pub struct Heightfield {
     tiles: IVec2,
     /// The height of the ground, if it is the same everywhere.
     flat_height: Option<i32>,
+    areas: AreaSet,
 }
 
 impl Heightfield {
     /// `patches` must be in the order of their tiles, row by row.
     pub(crate) fn new(layout: Layout, patches: Vec<Patch>) -> Self {
+        let mut field = Self::without_borders(layout, patches);
+        (field.walls, field.adjacent_cells) =
+            (0..field.patches.len()).map(|patch| field.borders(patch)).unzip();
+        field
+    }
+
+    /// A heightfield whose `walls` and `adjacent_cells` are yet to be filled in.
+    pub(crate) fn without_borders(layout: Layout, patches: Vec<Patch>) -> Self {
         let tiles = layout.tiles();
         let number = |patch: &Patch| patch.corner.y / TILE * tiles.x + patch.corner.x / TILE;
         let first = |tile| patches.partition_point(|patch| number(patch) < tile) as u32;
         let tile_starts = (0..=tiles.element_product()).map(first).collect();
         let flat_height = patches.first().map(|patch| patch.heights[0]);
         let flat_height =
-            flat_height.filter(|flat_height| patches.iter().all(|patch| patch.heights == [*flat_height]));
-        let mut field = Self {
+            flat_height.filter(|flat_height| patches.iter().all(|patch| patch.heights[..] == [*flat_height]));
+        Self {
             layout,
+            areas: AreaSet(patches.iter().fold(0, |bits, patch| bits | patch.area_set.0)),
             patches,
             walls: Vec::new(),
             adjacent_cells: Vec::new(),
             tile_starts,
             tiles,
             flat_height,
-        };
-        (field.walls, field.adjacent_cells) =
-            (0..field.patches.len()).map(|patch| field.borders(patch)).unzip();
-        field
+        }
     }
 
-    fn borders(&self, index: usize) -> ([Rows; 4], Vec<(u32, IVec2)>) {
+    pub(crate) fn borders(&self, index: usize) -> ([Rows; 4], Vec<(u32, IVec2)>) {
         let patch = &self.patches[index];
         let mut walls = [Rows::default(); 4];
         let mut adjacent = Vec::new();
@@ -139,7 +195,7 @@ impl Heightfield {
         (walls, adjacent)
     }
 
-    fn patches_of(&self, tile: IVec2) -> Range<u32> {
+    pub(crate) fn patches_of(&self, tile: IVec2) -> Range<u32> {
         let at = (tile.y * self.tiles.x + tile.x) as usize;
         self.tile_starts[at]..self.tile_starts[at + 1]
     }
@@ -183,6 +239,21 @@ impl Heightfield {
         self.layout.is_exact
     }
 
+    /// The areas that some ground has.
+    pub fn areas(&self) -> AreaSet {
+        self.areas
+    }
+
+    /// Whether any ground has an area other than [`Area::GROUND`].
+    pub fn has_areas(&self) -> bool {
+        self.areas.iter().any(|area| area != Area::GROUND)
+    }
+
+    /// Whether waypoints mean the same in both heightfields.
+    pub fn has_layout_of(&self, other: &Self) -> bool {
+        self.layout == other.layout
+    }
+
     /// The headroom that the heightfield was baked for, in metres.
     pub fn headroom(&self) -> f32 {
         self.layout.headroom_mm as f32 / 1e3
@@ -190,20 +261,23 @@ impl Heightfield {
 
     /// Roughly how much memory the heightfield takes.
     pub fn bytes(&self) -> usize {
-        let heights: usize = self.patches.iter().map(|patch| size_of_val(&patch.heights[..])).sum();
+        let heights: usize =
+            self.patches.iter().map(|patch| size_of_val(&patch.heights[..]) + patch.areas.len()).sum();
         let adjacent_cells: usize =
             self.adjacent_cells.iter().map(|adjacent| size_of_val(&adjacent[..])).sum();
         heights + adjacent_cells + size_of_val(&self.patches[..]) + size_of_val(&self.walls[..])
     }
 
-    /// Roughly the most memory that a mesh of this ground can take. Each run of cells in a row may be a rectangle.
+    /// Roughly the most memory that a mesh of this ground can take. Each run of like cells in a row may be a rectangle.
     pub fn mesh_bytes(&self) -> usize {
-        let rows = self.patches.iter().flat_map(|patch| &patch.rows);
-        let runs =
-            rows.zip(self.patches.iter().flat_map(|patch| [0].iter().chain(&patch.rows).take(TILE as usize)));
-        let changed =
-            runs.filter(|(row, above)| row != above).map(|(row, _)| (row & !(row << 1)).count_ones());
-        changed.sum::<u32>() as usize * RECTANGLE_BYTES
+        let runs = |rows: Rows| -> u32 {
+            let changed = rows.iter().zip([0].iter().chain(&rows)).filter(|(row, above)| row != above);
+            changed.map(|(row, _)| (row & !(row << 1)).count_ones()).sum()
+        };
+        let of_patch = |patch: &Patch| -> u32 {
+            patch.area_set.iter().map(|area| runs(patch.rows_in(AreaSet::from_iter([area])))).sum()
+        };
+        self.patches.iter().map(of_patch).sum::<u32>() as usize * RECTANGLE_BYTES
     }
 
     /// A point of the world in plan view, from the origin.
@@ -223,12 +297,12 @@ impl Heightfield {
 
     /// Undoes [`Self::waypoint_position`].
     pub fn waypoint(&self, at: Vec2, height_mm: i32) -> Waypoint {
-        Waypoint { at: (at / self.unit()).as_ivec2(), height_mm }
+        Waypoint::new((at / self.unit()).as_ivec2(), height_mm)
     }
 
     /// The point that an agent at `at` looks from. Its coordinates are odd, so it is never on the line of a wall.
     pub fn viewpoint(&self, at: Vec2, height_mm: i32) -> Waypoint {
-        Waypoint { at: self.waypoint(at, height_mm).at | 1, height_mm }
+        Waypoint::new(self.waypoint(at, height_mm).at | 1, height_mm)
     }
 
     /// Whether a waypoint is over the level.
@@ -254,7 +328,12 @@ impl Heightfield {
         (height as f32 + x as f32 * share.x + y as f32 * share.y + twist as f32 * share.x * share.y) / 1e3
     }
 
-    /// The points of a route in the world, with more wherever the ground rises or falls between them.
+    /// A waypoint in the world, at its own height.
+    pub fn waypoint_in_world(&self, waypoint: Waypoint) -> Vec3 {
+        self.to_world(self.waypoint_position(waypoint), waypoint.height_mm as f32 / 1e3)
+    }
+
+    /// The points in the world of a route that has no link, with more wherever the ground rises or falls between them.
     pub fn drape(&self, route: &[Waypoint]) -> Vec<Vec3> {
         let lift = |at: Vec2, near: f32| self.to_world(at, self.height(at, near));
         let first =

@@ -5,9 +5,10 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 use glam::{IVec2, Vec2, Vec3};
 
 use crate::{
-    Footprint, Heightfield, Waypoint,
+    Area, AreaSet, Footprint, Heightfield, Waypoint,
     carve::Lattice,
     heightfield::{SIDES, TILE, UNITS},
+    tiles::tile_of,
 };
 
 /// Identifies a rectangle: its patch's index in the high 16 bits, and its index within the patch in the low 16.
@@ -41,10 +42,11 @@ pub struct Spot {
 pub(crate) struct Rect {
     pub(crate) low: IVec2,
     pub(crate) high: IVec2,
+    pub(crate) area: Area,
     portals: Range<u32>,
     corners: Range<u32>,
     /// A label that is shared by all rectangles that can be reached from one another.
-    region: u32,
+    pub(crate) region: u32,
 }
 
 /// A stretch of a rectangle's side that leads into another.
@@ -89,6 +91,10 @@ pub struct RectMesh {
     pub(crate) field: Arc<Heightfield>,
     pub(crate) patch_meshes: Vec<PatchMesh>,
     radius: f32,
+    /// The areas that are left out.
+    forbidden: AreaSet,
+    /// The areas that some rectangle has.
+    pub(crate) areas: AreaSet,
     lattice: Lattice,
 }
 
@@ -103,9 +109,61 @@ impl RectMesh {
     pub fn new(field: Arc<Heightfield>, radius: f32) -> Self {
         let patch_meshes = vec![PatchMesh::default(); field.patches.len()];
         let lattice = Lattice::new(&field, radius);
-        let mut mesh = Self { field, patch_meshes, radius, lattice };
+        let mut mesh = Self {
+            field,
+            patch_meshes,
+            radius,
+            forbidden: AreaSet::default(),
+            areas: AreaSet::default(),
+            lattice,
+        };
         mesh.rebuild((0..mesh.patch_meshes.len() as u32).collect(), &[]);
         mesh
+    }
+
+    /// The patches whose rectangles depend on what is in a box.
+    fn patches_near(&self, [low, high]: [Vec2; 2]) -> impl Iterator<Item = u32> {
+        let margin = self.radius + self.field.cell_size();
+        self.field.patches_within(low - margin, high + margin)
+    }
+
+    fn tile_bounds(&self, tile: IVec2) -> [Vec2; 2] {
+        [tile, tile + 1].map(|corner| (corner * TILE).as_vec2() * self.field.cell_size())
+    }
+
+    /// A copy that leaves out the `forbidden` areas. It has `obstacles`, as this mesh must.
+    #[must_use]
+    pub fn without_areas(&self, forbidden: AreaSet, obstacles: &[Footprint]) -> Self {
+        let changed = AreaSet(self.forbidden.0 ^ forbidden.0);
+        let touched =
+            self.field.patches.iter().filter(|patch| !patch.area_set.intersection(changed).is_empty());
+        let patches = touched.flat_map(|patch| self.patches_near(self.tile_bounds(patch.corner / TILE)));
+        let mut mesh = Self { forbidden, ..self.clone() };
+        mesh.rebuild(patches.collect(), obstacles);
+        mesh
+    }
+
+    /// The mesh of another heightfield, in which only the patches near the tiles that differ are cut again. It has
+    /// `obstacles`, as this mesh must. `None` if the heightfields are laid out differently.
+    pub fn on_field(&self, field: Arc<Heightfield>, obstacles: &[Footprint]) -> Option<Self> {
+        let changed = field.tiles_changed_from(&self.field)?;
+        let new_indices = field.new_indices(&self.field, &changed);
+        // What leads into a tile that has changed is found again below.
+        let renumber = |id: &mut RectId| *id = RectId::new(new_indices[id.patch()].unwrap_or(0), id.index());
+        let mut patch_meshes = vec![PatchMesh::default(); field.patches.len()];
+        for (old, new) in self.patch_meshes.iter().zip(&new_indices) {
+            let Some(new) = new else { continue };
+            let kept = &mut patch_meshes[*new as usize];
+            kept.clone_from(old);
+            let portals = kept.portals.iter_mut().map(|portal| &mut portal.to);
+            portals
+                .chain(kept.corners.iter_mut().flat_map(|corner| &mut corner.wall_rects))
+                .for_each(renumber);
+        }
+        let mut mesh = Self { field, patch_meshes, lattice: self.lattice.clone(), ..*self };
+        let patches = changed.0.keys().flat_map(|key| mesh.patches_near(mesh.tile_bounds(tile_of(*key))));
+        mesh.rebuild(patches.collect(), obstacles);
+        Some(mesh)
     }
 
     pub fn field(&self) -> &Heightfield {
@@ -130,11 +188,8 @@ impl RectMesh {
     /// Cuts the mesh round `obstacles`, rebuilding only the patches near those that have `changed`. Afterwards, check
     /// each existing spot with [`Self::is_valid_spot`].
     pub fn set_obstacles(&mut self, obstacles: &[Footprint], changed: &[Footprint]) {
-        let bounds = changed.iter().map(|obstacle| obstacle.bounds(self.radius + self.field.cell_size()));
-        self.rebuild(
-            bounds.flat_map(|[low, high]| self.field.patches_within(low, high)).collect(),
-            obstacles,
-        );
+        let patches = changed.iter().flat_map(|obstacle| self.patches_near(obstacle.bounds(0.0)));
+        self.rebuild(patches.collect(), obstacles);
     }
 
     fn rebuild(&mut self, mut patches: BTreeSet<u32>, obstacles: &[Footprint]) {
@@ -142,15 +197,17 @@ impl RectMesh {
         let margin = self.radius + self.field.cell_size();
         let bounds: Vec<_> = obstacles.iter().map(|obstacle| obstacle.bounds(margin)).collect();
         for &patch in &patches {
-            let corner = field.patches[patch as usize].corner;
-            let [from, to] = [corner, corner + TILE].map(|cell| cell.as_vec2() * field.cell_size());
+            let [from, to] = self.tile_bounds(field.patches[patch as usize].corner / TILE);
             let near = obstacles
                 .iter()
                 .zip(&bounds)
                 .filter(|(_, [low, high])| low.cmple(to).all() && high.cmpge(from).all());
-            let rects = self.lattice.carve(&field, patch, near.map(|(obstacle, _)| obstacle)).into_iter();
+            let rects = self
+                .lattice
+                .carve(&field, patch, self.forbidden, near.map(|(obstacle, _)| obstacle))
+                .into_iter();
             self.patch_meshes[patch as usize].rects = rects
-                .map(|[low, high]| Rect { low, high, portals: 0..0, corners: 0..0, region: 0 })
+                .map(|([low, high], area)| Rect { low, high, area, portals: 0..0, corners: 0..0, region: 0 })
                 .collect();
         }
         // Portals refer to neighbouring rectangles, and corners to portals, so each stage covers one more ring of
@@ -163,6 +220,8 @@ impl RectMesh {
             }
         }
         self.label_regions();
+        self.areas =
+            self.patch_meshes.iter().flat_map(|patch_mesh| &patch_mesh.rects).map(|rect| rect.area).collect();
     }
 
     pub(crate) fn rect(&self, id: RectId) -> &Rect {
@@ -312,6 +371,11 @@ impl RectMesh {
         self.rect(spot.rect).region
     }
 
+    /// The area of the ground at a spot.
+    pub fn area(&self, spot: Spot) -> Area {
+        self.rect(spot.rect).area
+    }
+
     /// The least and the greatest corner of a rectangle, in plan view.
     pub(crate) fn bounds(&self, id: RectId) -> [Vec2; 2] {
         [self.rect(id).low, self.rect(id).high].map(|corner| corner.as_vec2() * self.field.unit())
@@ -329,15 +393,19 @@ impl RectMesh {
     pub fn waypoint(&self, spot: Spot) -> Waypoint {
         let Rect { low, high, .. } = *self.rect(spot.rect);
         let at = ((spot.at / self.field.unit()).as_ivec2() | 1).clamp(low + 1, high - 1);
-        Waypoint { at, height_mm: (spot.height * 1e3).round() as i32 }
+        Waypoint::new(at, (spot.height * 1e3).round() as i32)
     }
 
-    /// Each rectangle's corners in the world, and its region.
-    pub fn quads(&self) -> impl Iterator<Item = ([Vec3; 4], u32)> {
+    /// Each rectangle's corners in the world, its region and its area.
+    pub fn quads(&self) -> impl Iterator<Item = ([Vec3; 4], u32, Area)> {
         (0..self.patch_meshes.len() as u32).flat_map(|patch| self.ids(patch)).map(|id| {
             let [low, high] = self.bounds(id);
             let corners = [low, low.with_y(high.y), high, high.with_y(low.y)].map(|at| self.spot(id, at));
-            (corners.map(|spot| self.field.to_world(spot.at, spot.height)), self.rect(id).region)
+            (
+                corners.map(|spot| self.field.to_world(spot.at, spot.height)),
+                self.rect(id).region,
+                self.rect(id).area,
+            )
         })
     }
 }

@@ -14,6 +14,8 @@ pub struct Footprint {
     pub rounding: f32,
     /// The heights of the floors that the obstacle blocks.
     pub floors: RangeInclusive<f32>,
+    /// A solid footprint is cut out of a mesh. The ground under any other stays, and paths avoid it if they can.
+    pub is_solid: bool,
 }
 
 impl Footprint {
@@ -23,9 +25,20 @@ impl Footprint {
     }
 
     /// The corners of the box round everything within `margin` of the footprint.
-    pub(crate) fn bounds(&self, margin: f32) -> [Vec2; 2] {
+    pub fn bounds(&self, margin: f32) -> [Vec2; 2] {
         let half = self.axis.abs() * self.half_size.x + self.axis.perp().abs() * self.half_size.y;
         [-1.0, 1.0].map(|sign| self.centre + (half + self.rounding + margin) * sign)
+    }
+
+    /// How far a point is outside the footprint, which is negative inside it, and the direction that leads away.
+    pub fn distance_to(&self, point: Vec2) -> (f32, Vec2) {
+        let offset = point - self.centre;
+        let own = Vec2::new(offset.dot(self.axis), offset.dot(self.axis.perp()));
+        let beyond = own.abs() - self.half_size;
+        let outside = beyond.max(Vec2::ZERO);
+        let nearest_face = if beyond.x > beyond.y { Vec2::X } else { Vec2::Y };
+        let away = outside.normalize_or(nearest_face) * own.signum();
+        (outside.length() + beyond.max_element().min(0.0) - self.rounding, self.axis.rotate(away))
     }
 
     /// Whether the footprint comes within `margin` of a rectangle, given as its centre, its X axis and half its size.

@@ -1,10 +1,13 @@
-//! Queries that need no path search: the nearest spot, sliding along walls, line of sight and fleeing.
+//! Queries that need no path search: the nearest spot, sliding along walls, line of sight, rays and fleeing.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use glam::{IVec2, Vec2, Vec3};
 
-use crate::{RectMesh, Spot, Waypoint, mesh::RectId};
+use crate::{
+    RectMesh, Spot, Waypoint,
+    mesh::{Portal, Rect, RectId},
+};
 
 /// The rectangles that a fleeing agent considers.
 const MAX_FLEE_RECTS: usize = 48;
@@ -106,21 +109,62 @@ impl RectMesh {
 
     /// Follows a straight line from `start`, in rectangle `id`, and returns the rectangle in which it ends. Returns
     /// `None` if the line leaves the mesh or ends on another floor than `to`.
-    pub(crate) fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
-        let direction = to.at - start;
+    pub(crate) fn cross(&self, id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
+        self.follow_line(id, start, to.at, |_, _| {}).ok().filter(|id| self.is_on_floor(*id, to))
+    }
+
+    /// Whether a waypoint that is over or under a rectangle is on it.
+    pub(crate) fn is_on_floor(&self, id: RectId, waypoint: Waypoint) -> bool {
+        self.cell_height(id, waypoint.at).abs_diff(waypoint.height_mm)
+            < self.field.layout.headroom_mm as u32 / 2
+    }
+
+    /// Follows a straight line from `start`, in rectangle `id`, and calls `leave` with each rectangle that it goes out of
+    /// and the portal. Returns the rectangle in which it ends or, as the error, the one in which it meets a wall.
+    pub(crate) fn follow_line(
+        &self,
+        mut id: RectId,
+        start: IVec2,
+        end: IVec2,
+        mut leave: impl FnMut(RectId, &Portal),
+    ) -> Result<RectId, RectId> {
+        let direction = end - start;
         loop {
-            if to.at.clamp(self.rect(id).low, self.rect(id).high) == to.at {
-                let rise = self.cell_height(id, to.at).abs_diff(to.height_mm);
-                return (rise < self.field.layout.headroom_mm as u32 / 2).then_some(id);
+            if end.clamp(self.rect(id).low, self.rect(id).high) == end {
+                return Ok(id);
             }
             let exit = self.portals(id).iter().find(|portal| {
                 let (axis, sign) = portal.crossing();
-                (to.at[axis] - portal.low[axis]) * sign > 0
+                (end[axis] - portal.low[axis]) * sign > 0
                     && cross(direction, portal.low - start).signum()
                         * cross(direction, portal.high - start).signum()
                         <= 0
             });
-            id = exit?.to;
+            let exit = exit.ok_or(id)?;
+            leave(id, exit);
+            id = exit.to;
+        }
+    }
+
+    /// Goes straight from a spot towards a point in plan view, over slopes and steps. Returns where that ends and, if it
+    /// ends at a wall or a drop, the direction that leads away from that.
+    pub fn cast_ray(&self, from: Spot, to: Vec2) -> (Spot, Option<Vec2>) {
+        let start = self.waypoint(from).at;
+        // The ray is cut to twice the level's size, so that its units fit in integers.
+        let longest = 2.0 * self.field.layout.size.as_vec2().length() * self.field.cell_size();
+        let way = (to - from.at).clamp_length_max(longest);
+        let end = self.field.viewpoint(from.at + way, 0).at;
+        match self.follow_line(from.rect, start, end, |_, _| {}) {
+            Ok(id) => (self.spot(id, to), None),
+            Err(id) => {
+                let Rect { low, high, .. } = *self.rect(id);
+                let direction = (end - start).as_vec2();
+                let sides = (IVec2::select(end.cmpge(start), high, low) - start).as_vec2();
+                let shares = Vec2::select(end.cmpeq(start), Vec2::INFINITY, sides / direction);
+                let axis = if shares.x < shares.y { Vec2::X } else { Vec2::Y };
+                let at = (start.as_vec2() + direction * shares.min_element()) * self.field.unit();
+                (self.spot(id, at), Some(-axis * axis.dot(direction).signum()))
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! Cutting a triangle into the square columns that it passes through, after Mononen's Recast.
 
+use std::ops::Range;
+
 use glam::Vec3;
 use smallvec::SmallVec;
 
@@ -32,23 +34,26 @@ pub fn bounds(points: impl IntoIterator<Item = Vec3>) -> [Vec3; 2] {
 }
 
 /// Calls `touch` with the index of each column that a triangle touches, and the triangle's least and greatest height
-/// there. The columns start at the origin, and are numbered row by row along X.
+/// there. Columns are counted from the origin. Only those in the two ranges count, and are numbered row by row along X.
 pub fn columns(
     triangle: [Vec3; 3],
     cell: f32,
-    [width, depth]: [usize; 2],
+    [xs, zs]: &[Range<usize>; 2],
     mut touch: impl FnMut(usize, f32, f32),
 ) {
-    let cells = |polygon: &[Vec3], axis: usize, count: usize| {
+    let cells = |polygon: &[Vec3], axis: usize, range: &Range<usize>| {
         let [first, last] = bounds(polygon.iter().copied()).map(|corner| corner[axis] / cell);
-        first as usize..((last + 1.0) as usize).min(count)
+        (first as usize).max(range.start)..((last + 1.0) as usize).min(range.end)
     };
-    for z in cells(&triangle, 2, depth) {
+    if cells(&triangle, 0, xs).is_empty() {
+        return;
+    }
+    for z in cells(&triangle, 2, zs) {
         let row = slice(&triangle, 2, z as f32 * cell, (z + 1) as f32 * cell);
-        for x in cells(&row, 0, width) {
+        for x in cells(&row, 0, xs) {
             let [low, high] = bounds(slice(&row, 0, x as f32 * cell, (x + 1) as f32 * cell));
             if low.y <= high.y {
-                touch(z * width + x, low.y, high.y);
+                touch((z - zs.start) * xs.len() + x - xs.start, low.y, high.y);
             }
         }
     }

@@ -4,6 +4,8 @@ use std::{fmt, ops::Deref, sync::Arc};
 
 use fogline_protocol::{Motion, Pose};
 use fogline_simulation::Refused;
+use glam::{Quat, Vec3};
+use rapier3d::parry::shape::ShapeType;
 use rapier3d::{
     dynamics::MassProperties,
     math::Pose as RapierPose,
@@ -95,6 +97,19 @@ impl BuiltCollider {
 /// A collision shape, and where it is in the world.
 pub(crate) type PlacedShape<'a> = (RapierPose, &'a dyn RapierShape);
 
+/// A shape is upright if the upward part of its axis is over this.
+const UPRIGHT: f32 = 0.9999;
+
+/// A box that is turned only about Y.
+#[derive(Debug, Clone, Copy)]
+pub struct UprightBox {
+    pub centre: Vec3,
+    pub size: Vec3,
+    pub yaw: f32,
+    /// Whether what is in the box is round when seen from above.
+    pub is_round: bool,
+}
+
 /// A [`Body`] that has been checked. It dereferences to the body.
 #[derive(Clone)]
 pub struct Blueprint {
@@ -142,6 +157,39 @@ impl Blueprint {
     pub(crate) fn bounds(&self, pose: Pose) -> Aabb {
         let each = self.placed(pose).map(|(pose, collider)| collider.shape().compute_aabb(&pose));
         each.fold(Aabb::new_invalid(), |all, next| all.merged(&next))
+    }
+
+    /// The upright box round its solid colliders on any of `layers`, while the body is at `pose`.
+    #[doc(hidden)]
+    pub fn upright_box(&self, pose: Pose, layers: Layers) -> Option<UprightBox> {
+        let axes = [Vec3::X, Vec3::Y, Vec3::Z].map(|axis| pose.rotation * axis);
+        // Along the body's most level axis, the box fits tightly whenever the body lies on a face.
+        let level = axes.into_iter().min_by(|a, b| a.y.abs().total_cmp(&b.y.abs()))?;
+        let yaw = (-level.z).atan2(level.x);
+        let turn = Quat::from_rotation_y(yaw);
+        let unturned = Pose::new(Vec3::ZERO, turn.inverse() * pose.rotation);
+        let solid = self
+            .placed(unturned)
+            .filter(|(_, collider)| !collider.is_sensor && collider.layers.intersects(layers));
+        let bounds = solid
+            .clone()
+            .map(|(pose, collider)| collider.shape().compute_aabb(&pose))
+            .reduce(|all, next| all.merged(&next))?;
+        let looks_round = |(pose, collider): (RapierPose, &BuiltCollider)| match collider.shape().shape_type()
+        {
+            ShapeType::Ball => true,
+            ShapeType::Capsule | ShapeType::Cylinder | ShapeType::Cone => {
+                (pose.rotation * Vec3::Y).y.abs() > UPRIGHT
+            }
+            _ => false,
+        };
+        let is_round = solid.clone().count() == 1 && solid.clone().all(looks_round);
+        Some(UprightBox {
+            centre: pose.position + turn * bounds.center(),
+            size: bounds.extents(),
+            yaw,
+            is_round,
+        })
     }
 
     /// Each pair of a collider of this body and one of `other` that stop each other.

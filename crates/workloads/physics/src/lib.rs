@@ -47,7 +47,7 @@ mod waking;
 pub mod wire;
 
 pub use axes::{Axes, Axis};
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, UprightBox};
 pub use body::{Body, BodyKind, MAX_SPEED, check_motion};
 pub use character::{Character, CharacterCollision, CharacterInput, CharacterState, Ground};
 pub use collider::{Collider, Combine, Layers};

@@ -1,4 +1,4 @@
-// What the programs that Fogline is compared with have in common. See rival.rs.
+// What the programs that Fogline is compared with have in common. See baseline.rs.
 #pragma once
 
 #include <cstdio>

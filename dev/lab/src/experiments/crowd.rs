@@ -7,14 +7,16 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use fogline_crowd::Command as CrowdCommand;
 use fogline_sample::crowd_scene::{CrowdScene, RADIUS};
-use fogline_sdk::{BakeSettings, Vec3};
+use fogline_sdk::{AgentKind, BakeSettings, LinkId, Vec3};
 use fogline_simulation::Grid;
 use fogline_tools::files::{self, read_navmesh};
 use serde_json::{Value, json};
 
 use super::{
     detour,
+    markings::Markings,
     trips::{ACCELERATION, Run, SPEED, TICK_HZ, Tally, Trips},
 };
 
@@ -23,6 +25,11 @@ const REACH: f32 = 80.0;
 /// The steps that each side takes in its turn. Taking turns gives both the same share of a noisy machine.
 const TURN: u32 = 6;
 const SCALING_SECONDS: u32 = 15;
+/// How many boxes and links the marked level has, and the longest that each is.
+const MARKS: usize = 150;
+const MARK_SIZE: f32 = 24.0;
+/// DetourCrowd lets any number of agents onto a link.
+const LINK_CAPACITY: u32 = 1_000;
 
 /// Two triangles for each run of open cells.
 fn floor(grid: &Grid) -> Vec<[Vec3; 3]> {
@@ -41,14 +48,27 @@ fn floor(grid: &Grid) -> Vec<[Vec3; 3]> {
     triangles
 }
 
-fn beside_detour(level: &Path, agents: usize, length: Duration, seed: u64) -> Result<Value> {
-    let mesh = read_navmesh(level, &BakeSettings::default())?;
+/// The level gets `marks` boxes of weighted ground, and as many links.
+fn beside_detour(level: &Path, marks: usize, agents: usize, length: Duration, seed: u64) -> Result<Value> {
+    let markings = Markings::random(
+        &read_navmesh(level, &BakeSettings::default())?,
+        2.0 * RADIUS,
+        marks,
+        MARK_SIZE,
+        seed,
+    )?;
+    let mesh = markings.bake(level)?;
     let trips = Trips::new(&mesh, agents, REACH, seed)?;
     let ends: Vec<_> = trips.starts.iter().zip(&trips.goals).map(|(start, goal)| [*start, *goal]).collect();
-    let mut detour = detour::start("crowd", &floor(&Grid::read(&files::read(level)?)?), RADIUS, &ends)?;
+    let mut detour =
+        detour::start("crowd", &floor(&Grid::read(&files::read(level)?)?), &markings, RADIUS, &ends)?;
     detour.send([SPEED, ACCELERATION, 1.0 / TICK_HZ as f32])?;
 
-    let mut run = Run::new(&mesh, &trips)?;
+    let links = (0..)
+        .zip(markings.sdk_links())
+        .map(|(id, link)| CrowdCommand::AddLink(LinkId(id), link.capacity(LINK_CAPACITY).into()));
+    let costs = CrowdCommand::SetCosts(AgentKind::default(), Markings::costs().into());
+    let mut run = Run::with_rules(&mesh, &trips, links.chain([costs]).collect())?;
     let mut detour_s = 0.0;
     let mut planned_at = None;
     let mut ours = Tally::new(agents);
@@ -123,7 +143,12 @@ fn scaling(agents: usize, seed: u64) -> Result<Value> {
 
 pub(super) fn run(agents: usize, length: Duration, data: &Path, seed: u64) -> Result<Value> {
     tracing::info!("beside DetourCrowd");
-    let mut figures = beside_detour(&data.join("maps/BigGameHunters.map"), agents, length, seed)?;
+    let level = data.join("maps/BigGameHunters.map");
+    let mut figures = beside_detour(&level, 0, agents, length, seed)?;
+    tracing::info!("the same, with areas and links");
+    let marked = beside_detour(&level, MARKS, agents, length, seed)?;
+    figures["step_ratio_with_areas_and_links"] = marked["step_ratio"].clone();
+    figures["with_areas_and_links"] = marked;
     tracing::info!("ten times the agents");
     let scaling = scaling(agents, seed)?;
     for (ratio, figure) in [("tenfold_time_ratio", "step_ms"), ("tenfold_memory_ratio", "memory_mb")] {

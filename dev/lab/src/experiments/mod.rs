@@ -5,6 +5,7 @@ mod assignment;
 pub mod autoscale;
 mod bandwidth;
 mod baseline;
+mod costs;
 mod crowd;
 mod decisions;
 mod density;
@@ -16,6 +17,7 @@ mod fleet;
 mod handover;
 mod isolation;
 mod links;
+mod markings;
 mod modes;
 mod offload;
 mod overload;
@@ -26,6 +28,7 @@ mod pile;
 mod placement;
 mod rays;
 mod render;
+mod rubble;
 mod sandbox;
 mod script;
 mod seam;
@@ -69,9 +72,13 @@ enum Name {
     Failover,
     /// Whether every path on the benchmark maps is sound and short, and how paths compare with Detour's
     Paths,
+    /// Whether paths over weighted areas and links are sound and cheap, beside an exact search and Detour
+    Costs,
+    /// What it takes for a crowd to cross the tumbling chunks of an offloaded physics group
+    Rubble,
     /// Whether crowds get to their goals in time, and keep out of walls and one another, in virtual time
     Arrivals,
-    /// A crowd's step beside DetourCrowd's, and with ten times the agents
+    /// A crowd's step beside DetourCrowd's, also with areas and links, and with ten times the agents
     Crowd,
     /// The memory of one crowd, which `crowd` measures in a fresh process
     #[value(hide = true)]
@@ -149,7 +156,7 @@ pub struct Settings {
     /// The scene of `offload`, `seam`, `failover`, `modes`, `peers`, `links`, `device` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
     #[arg(long, env = "FOGLINE_SCENE")]
     scene: Option<SceneName>,
-    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games, players or animals
+    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`; 300 for `rubble`], or sessions, games, players, animals or problems
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
     /// How many sessions `fleet` has. Its sites and workers follow from that
@@ -158,16 +165,16 @@ pub struct Settings {
     /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults` and the greedy game of `isolation`; 180 for `fleet`; 1 for `partition`]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: Option<u32>,
-    /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
+    /// Chooses the starts and goals of `arrivals` and `crowd`, the areas of `costs`, the chunks of `rubble`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, `faults`, `fleet`, `worker`, `density`, `sessions` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
+    /// Only these runs of `links`, `faults`, `fleet`, `worker`, `density`, `rubble`, `sessions` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
     #[arg(long, env = "FOGLINE_OUTPUT", default_value = "thesis.html", value_name = "FILE")]
     output: PathBuf,
-    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale`, `links`, `partition` and `render`
+    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `costs`, `arrivals`, `crowd`, `placement`, `autoscale`, `links`, `partition` and `render`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -175,8 +182,8 @@ pub struct Settings {
 impl Settings {
     /// Whether the experiment plays games and nothing else. A game's frames drive its socket only outside any runtime.
     pub fn only_plays(&self) -> bool {
-        use Name::{Density, Device, HandOver, Links, Modes, Offload, Thesis, Touch};
-        matches!(self.name, Density | Device | HandOver | Links | Modes | Offload | Thesis | Touch)
+        use Name::{Density, Device, HandOver, Links, Modes, Offload, Rubble, Thesis, Touch};
+        matches!(self.name, Density | Device | HandOver | Links | Modes | Offload | Rubble | Thesis | Touch)
     }
 }
 
@@ -212,6 +219,8 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Rays => rays::run(objects(10_000), seed),
         Name::Touch => touch::run(&settings.only),
         Name::Paths => paths::run(data()?),
+        Name::Costs => costs::run(objects(300), data()?, seed),
+        Name::Rubble => rubble::run(objects(300), seed, &settings.only),
         Name::Arrivals => arrivals::run(objects(2_000), data()?, seed),
         Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),
         Name::CrowdMemory => crowd::memory(objects(AGENTS), seed),

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fogline_sdk::{BakeSettings, PathOptions, Vec3};
 use fogline_tools::{
     files::{read_level, read_navmesh},
@@ -10,9 +10,10 @@ use fogline_tools::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{detour, walls::Walls, worst};
+use super::{detour, markings::Markings, walls::Walls, worst};
 
-const MAPS: [&str; 6] = ["arena", "den312d", "brc202d", "BigGameHunters", "battleground", "AR0011SR"];
+pub(super) const MAPS: [&str; 6] =
+    ["arena", "den312d", "brc202d", "BigGameHunters", "battleground", "AR0011SR"];
 /// The map whose published path lengths do not match the published map.
 const INEXACT: &str = "battleground";
 
@@ -65,20 +66,25 @@ fn against_detour(levels: &Path, radius: f32) -> Result<Value> {
         .iter()
         .map(|problem| [problem.from, problem.to])
         .collect();
-    let mut detour =
-        detour::start("paths", &read_level(&level)?.triangles().collect::<Vec<_>>(), radius, &ends)?;
+    let mut detour = detour::start(
+        "paths",
+        &read_level(&level)?.triangles().collect::<Vec<_>>(),
+        &Markings::default(),
+        radius,
+        &ends,
+    )?;
     let mut wrong = 0;
     let mut disagreements = 0;
     let mut ratios = Vec::new();
     for [from, to] in &ends {
-        let [is_found, theirs] =
-            detour.next_line()?.try_into().ok().context("Detour's answer is malformed")?;
+        let theirs = detour::next_path(&mut detour)?;
         let ours = mesh.path(*from, *to, PathOptions::default().radius(radius));
-        disagreements += usize::from(ours.is_ok() != (is_found == 1.0));
+        disagreements += usize::from(ours.is_ok() != theirs.is_some());
         if let Ok(path) = ours {
             wrong += usize::from(!walls.passes(&path, radius));
-            let in_plan: Vec<Vec3> = path.iter().map(|point| point.with_y(0.0)).collect();
-            ratios.extend((is_found == 1.0).then(|| length(&in_plan) / theirs));
+            let in_plan =
+                |path: &[Vec3]| length(&path.iter().map(|point| point.with_y(0.0)).collect::<Vec<_>>());
+            ratios.extend(theirs.map(|theirs| in_plan(&path) / in_plan(&theirs.points)));
         }
     }
     Ok(json!({

@@ -46,13 +46,18 @@ pub(super) struct Run {
 impl Run {
     /// Every goal is given before the first step.
     pub(super) fn new(mesh: &NavMesh, trips: &Trips) -> Result<Self> {
+        Self::with_rules(mesh, trips, Vec::new())
+    }
+
+    /// `rules` are the commands that give the crowd its costs and links.
+    pub(super) fn with_rules(mesh: &NavMesh, trips: &Trips, rules: Vec<Command>) -> Result<Self> {
         let mut crowd = Crowd::resume(CrowdDescription::default(), &|_| Motion::default(), TICK_HZ);
         let agents = trips.starts.iter().zip(&trips.goals).zip(0..).flat_map(|((start, goal), index)| {
             let id = ObjectId::new(index, 0);
             let agent = Agent::at(*start).radius(RADIUS).speed(SPEED).acceleration(ACCELERATION);
             [Command::Add(id, agent.into()), Command::SetGoal(id, Goal::GoTo(*goal))]
         });
-        for command in [Command::SetMesh(mesh.clone())].into_iter().chain(agents) {
+        for command in [Command::SetMesh(mesh.clone())].into_iter().chain(rules).chain(agents) {
             crowd.description().check(&command)?;
             crowd.apply(&command, &mut drop);
         }

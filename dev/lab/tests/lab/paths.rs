@@ -46,3 +46,12 @@ fn both_sides_of_the_crowd_benchmark_really_walk() {
     }
     assert!(figures["step_ratio"].is_f64() && figures["scaling"]["memory_mb"][1].is_f64(), "{figures}");
 }
+
+#[test]
+fn paths_over_weighted_areas_and_links_are_sound_and_nearly_the_cheapest() {
+    let Some(figures) = experiment("costs --objects 25") else { return };
+    assert!(figures["problems"] == 175 && figures["wrong"] == 0, "{figures}");
+    assert!(figures["worst_cost_to_optimum"].as_f64().unwrap() <= 1.05, "{figures}");
+    assert!(figures["mean_cost_to_detour"].as_f64().unwrap() <= 1.0, "{figures}");
+    assert!(figures["runs"]["BigGameHunters"]["paths_with_links"].as_u64() > Some(5), "{figures}");
+}

@@ -1,6 +1,7 @@
 //! Uploading levels and finding paths, for game servers that do not link the SDK.
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,6 +19,7 @@ use fogline_protocol::{
         paths_answer::Failure,
         paths_request::{Bake, Batch},
     },
+    paths::{LevelAreas, OffMeshLink, PathAnswer, PathQuestion, PathRules},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,13 +32,15 @@ use crate::{
 };
 
 const MAX_PROBLEMS: usize = 10_000;
+/// This many links, with a chunk of problems, fit one message to a worker.
+const MAX_LINKS: usize = 4_096;
 /// The most problems in one message to a worker.
 const CHUNK: usize = 1_000;
 /// Problems that are left when a batch has taken this long, or its answer has this many points, get an error.
 const BATCH_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_POINTS: usize = 2_000_000;
 
-/// What counts as walkable in an OBJ file. A grid map has no use for these.
+/// What counts as walkable in an OBJ file. A grid map has a use only for `areas`.
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -49,6 +53,9 @@ pub(super) struct BakeQuery {
     step_height_m: Option<f32>,
     /// The steepest slope that it climbs, up to 80. By default 45.
     max_slope_degrees: Option<f32>,
+    /// Which ground has which area, as JSON: `{"materials": {"mud": 3}, "volumes": [{"shape": "box", "area": 4, "centre":
+    /// [0, 0, 0], "size": [8, 2, 3]}]}`. It applies to a grid map too, whose materials are its characters.
+    areas: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -65,23 +72,56 @@ pub(super) struct PathBatch {
     radius_m: f32,
     /// How far an end may be from walkable ground, up to 50. By default 2, but 0 on a grid map.
     snap_m: Option<f32>,
+    /// The cost of a metre of each area, by its number. By default 1.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, f32>)]
+    costs: BTreeMap<u8, f32>,
+    /// The areas that paths stay out of.
+    #[serde(default)]
+    #[schema(value_type = Vec<u32>)]
+    forbidden: Vec<u8>,
+    /// At most 4,096.
+    #[serde(default)]
+    links: Vec<OffMeshLink>,
+    /// Whether a goal that cannot be reached gives the way to the nearest point that can.
+    #[serde(default)]
+    partial: bool,
     /// At most 10,000.
     #[schema(value_type = Vec<PathProblem>)]
     problems: Vec<Value>,
 }
 
+/// It has one of `to`, `ray_to` and `random_within_m`.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct PathProblem {
     from: [f32; 3],
-    to: [f32; 3],
+    /// Asks for the cheapest path to this point.
+    to: Option<[f32; 3]>,
+    /// Asks how far a straight walk towards this point gets.
+    ray_to: Option<[f32; 3]>,
+    /// Asks for a point that can be reached, within this distance.
+    random_within_m: Option<f32>,
+    /// The same seed gives the same random point. By default, each request draws anew.
+    seed: Option<u64>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
-#[serde(untagged)]
-enum PathAnswer {
-    Found { points: Vec<[f32; 3]> },
-    Failed { error: String },
+fn question(problem: Value) -> Result<PathQuestion, String> {
+    let PathProblem { from, to, ray_to, random_within_m, seed } =
+        serde_json::from_value(problem).map_err(|error| error.to_string())?;
+    match (to, ray_to, random_within_m) {
+        (Some(to), None, None) => Ok(PathQuestion::Path { from, to }),
+        (None, Some(to), None) => Ok(PathQuestion::Ray { from, to }),
+        (None, None, Some(within_m)) => {
+            Ok(PathQuestion::RandomPoint { from, within_m, seed: seed.unwrap_or_else(|| fastrand::u64(..)) })
+        }
+        _ => Err("give just one of `to`, `ray_to` and `random_within_m`".into()),
+    }
+}
+
+/// The JSON that a worker is sent for a value, which is none for the default.
+fn json_unless_default<T: Serialize + Default + PartialEq>(value: &T) -> String {
+    if *value == T::default() { String::new() } else { serde_json::to_string(value).unwrap_or_default() }
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -121,7 +161,11 @@ pub(super) async fn upload(
     request: Request,
 ) -> Result<(StatusCode, Json<UploadedLevel>)> {
     let _permits = enforce_limit(gateway.rate_limits.upload(&game)).await?;
+    let areas = query.areas.as_deref().map(serde_json::from_str::<LevelAreas>).transpose();
+    let areas =
+        areas.map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("`areas` is not valid: {error}")))?;
     let bake = Bake {
+        areas_json: json_unless_default(&areas.unwrap_or_default()),
         cell_size: query.cell_size_m,
         headroom: query.headroom_m,
         step_height: query.step_height_m,
@@ -136,7 +180,7 @@ pub(super) async fn upload(
     Ok((StatusCode::CREATED, Json(UploadedLevel { level: hash.to_string() })))
 }
 
-/// Finds the shortest path for each problem of a batch.
+/// Finds the cheapest path, a ray's end or a random point for each problem of a batch.
 ///
 /// Each problem gets its own answer or error. Metres, right-handed, Y up. A grid map's cell (x, y) has its centre at
 /// (x + 0.5, 0, y + 0.5).
@@ -161,15 +205,23 @@ pub(super) async fn find(
     let batch_bytes = holding.bytes();
     let hash = level.ok().and_then(|Path(id)| AssetHash::try_from(&hex::decode(id).ok()?[..]).ok());
     let level = LevelId { game: &game, hash: hash.ok_or(problem(Failure::UnknownLevel(true)))? };
-    if batch.problems.len() > MAX_PROBLEMS {
-        let detail =
-            format!("the batch has {} problems, and the limit is {MAX_PROBLEMS}", batch.problems.len());
-        return Err(ErrorResponse::from(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail)));
+    let PathBatch { radius_m, snap_m, costs, mut forbidden, links, partial, problems } = batch;
+    for (what, count, limit) in
+        [("problems", problems.len(), MAX_PROBLEMS), ("links", links.len(), MAX_LINKS)]
+    {
+        if count > limit {
+            let detail = format!("the batch has {count} {what}, and the limit is {limit}");
+            return Err(ErrorResponse::from(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail)));
+        }
     }
-    let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
-    let problems: Vec<_> =
-        run_blocking(&gateway, &game, move || batch.problems.into_iter().map(read).collect()).await?;
-    let ends: Vec<_> = problems.iter().flatten().copied().collect();
+    let read = move || {
+        forbidden.sort_unstable();
+        forbidden.dedup();
+        let rules_json = json_unless_default(&PathRules { costs, forbidden, links, partial });
+        (rules_json, problems.into_iter().map(question).collect::<Vec<_>>())
+    };
+    let (rules_json, problems) = run_blocking(&gateway, &game, read).await?;
+    let questions: Vec<_> = problems.iter().flatten().copied().collect();
 
     let source = gateway.levels.lock().get(game.as_str(), level.hash).cloned();
     let began = Instant::now();
@@ -177,12 +229,11 @@ pub(super) async fn find(
     let mut points = 0;
     // Even an empty batch is sent to a worker, which checks that the level and the options are valid.
     loop {
-        let chunk = &ends[solved.len()..ends.len().min(solved.len() + CHUNK)];
-        let chunk = Batch {
-            radius: batch.radius_m,
-            snap: batch.snap_m,
-            ends: chunk.as_flattened().as_flattened().into(),
-        };
+        let mut chunk =
+            Batch { radius: radius_m, snap: snap_m, rules_json: rules_json.clone(), ..Batch::default() };
+        for question in questions.iter().skip(solved.len()).take(CHUNK) {
+            chunk.push(*question);
+        }
         let paths = gateway.solve(level, source.as_ref(), chunk).await.map_err(problem)?;
         let is_stuck = paths.is_empty();
         points += paths.iter().map(|path| path.points.len() / 3).sum::<usize>();
@@ -190,7 +241,7 @@ pub(super) async fn find(
         let is_full = gateway.resize(&mut holding, batch_bytes + points * POINT_BYTES).is_err();
         if is_stuck
             || is_full
-            || solved.len() >= ends.len()
+            || solved.len() >= questions.len()
             || points > MAX_POINTS
             || began.elapsed() > BATCH_DEADLINE
         {
@@ -199,10 +250,7 @@ pub(super) async fn find(
     }
     let mut solved = solved.into_iter();
     let answers = problems.into_iter().map(move |problem| match problem.map(|_| solved.next()) {
-        Ok(Some(path)) if path.error.is_empty() => {
-            PathAnswer::Found { points: path.points.as_chunks().0.into() }
-        }
-        Ok(Some(path)) => PathAnswer::Failed { error: path.error },
+        Ok(Some(path)) => path.into(),
         Ok(None) => {
             PathAnswer::Failed { error: "the batch was too much work: ask for this path again".into() }
         }

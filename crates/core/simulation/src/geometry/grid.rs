@@ -31,6 +31,8 @@ pub fn check_cells(width: u64, depth: u64) -> Result<(), GridError> {
 pub struct Grid {
     width: usize,
     open: Vec<bool>,
+    /// Each cell's character, in upper case.
+    terrain: Vec<u8>,
 }
 
 /// The lines that are not blank, with their numbers. Old files end theirs with a bare CR.
@@ -54,6 +56,11 @@ impl Grid {
     }
 
     pub fn read(file: &[u8]) -> Result<Self, GridError> {
+        Self::read_with(file, &[])
+    }
+
+    /// Reads a map in which the upper-case characters `also_open` are open too.
+    pub fn read_with(file: &[u8], also_open: &[u8]) -> Result<Self, GridError> {
         let text = encoding_rs::UTF_8.decode(file).0;
         let broken = |line: usize, fault: String| GridError::Syntax { line, fault };
         let mut lines = lines(&text);
@@ -83,6 +90,7 @@ impl Grid {
         let width = width as usize;
         let height = height as usize;
         let mut open = Vec::with_capacity(width * height);
+        let mut terrain = Vec::with_capacity(width * height);
         for (row, (number, line)) in lines.enumerate() {
             if row == height {
                 return Err(broken(number, format!("there are more rows than the height, {height}")));
@@ -101,7 +109,11 @@ impl Grid {
                         "{tile:?} is no tile: `.`, `G` and `S` are open, and `@`, `O`, `T` and `W` blocked"
                     )
                 };
-                open.push(is_open(tile).ok_or_else(|| broken(number, unknown()))?);
+                let code = u8::try_from(tile.to_ascii_uppercase()).map_err(|_| broken(number, unknown()))?;
+                open.push(
+                    also_open.contains(&code) || is_open(tile).ok_or_else(|| broken(number, unknown()))?,
+                );
+                terrain.push(code);
             }
             last = number;
         }
@@ -111,12 +123,18 @@ impl Grid {
                 format!("the map ends after {} rows, and the height is {height}", open.len() / width),
             ));
         }
-        Ok(Self { width, open })
+        Ok(Self { width, open, terrain })
     }
 
     /// The grid's width and height, in cells.
     pub fn size(&self) -> [usize; 2] {
         [self.width, self.open.len() / self.width]
+    }
+
+    /// The upper-case character of a cell, if the cell is open.
+    pub fn open_terrain(&self, x: usize, y: usize) -> Option<u8> {
+        let at = y * self.width + x;
+        self.open[at].then(|| self.terrain[at])
     }
 
     /// Each row of cells, which are true where they are open.

@@ -88,6 +88,25 @@ impl TriangleMesh {
         Self::from_mesh(obj::read(file, MAX_ASSET_BYTES)?, MAX_ASSET_BYTES)
     }
 
+    /// Reads an OBJ file, and gives each of its [triangles](Self::triangles) the `label` of its material's name.
+    #[doc(hidden)]
+    pub fn from_obj_with_labels<T: Copy + Default>(
+        file: &[u8],
+        mut label: impl FnMut(&str) -> T,
+    ) -> Result<(Self, Vec<T>), LevelError> {
+        let mut labels = Vec::new();
+        let mut current = T::default();
+        let mesh = obj::read_with_materials(file, MAX_ASSET_BYTES, |material, triangles_before| {
+            labels.resize(triangles_before, current);
+            current = label(material);
+        })?;
+        labels.resize(mesh.triangles.len(), current);
+        let mut kept = (mesh.triangles.iter())
+            .map(|triangle| has_area(triangle.map(|index| mesh.vertices[index as usize].into())));
+        labels.retain(|_| kept.next() == Some(true));
+        Ok((Self::from_mesh(mesh, MAX_ASSET_BYTES)?, labels))
+    }
+
     /// Reads a Moving AI grid map.
     pub fn from_grid(file: &[u8]) -> Result<Self, LevelError> {
         Self::from_mesh(blocks::read(file, MAX_ASSET_BYTES)?, MAX_ASSET_BYTES)
@@ -134,11 +153,8 @@ impl TriangleMesh {
         if level.indices.iter().any(|&index| index as usize >= vertices.len()) {
             return Err(LevelError::BadIndex);
         }
-        let has_area = |triangle: &&[u32; 3]| {
-            let [a, b, c] = triangle.map(|index| vertices[index as usize]);
-            (b - a).cross(c - a).length_squared() > 1e-20
-        };
-        let indices: Vec<_> = level.indices.as_chunks().0.iter().filter(has_area).copied().collect();
+        let is_kept = |triangle: &&[u32; 3]| has_area(triangle.map(|index| vertices[index as usize]));
+        let indices: Vec<_> = level.indices.as_chunks().0.iter().filter(is_kept).copied().collect();
         if indices.is_empty() {
             return Err(LevelError::Empty);
         }
@@ -164,6 +180,10 @@ impl TriangleMesh {
     pub fn suspicion(&self) -> Option<&'static str> {
         units::suspicion(&self.triangles().collect::<Vec<_>>())
     }
+}
+
+fn has_area([a, b, c]: [Vec3; 3]) -> bool {
+    (b - a).cross(c - a).length_squared() > 1e-20
 }
 
 /// A [`TriangleMesh`], or anything that dereferences to one, as a physics `Level` does.

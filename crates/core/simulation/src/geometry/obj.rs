@@ -1,6 +1,6 @@
 //! Reading the geometry of a Wavefront OBJ file.
 //!
-//! Only `v` and `f` statements are read. A level has no use for materials, normals or texture coordinates, so a fault
+//! Only `v`, `f` and `usemtl` statements are read. A level has no use for normals or texture coordinates, so a fault
 //! in those must not refuse it. The reader is our own, since it must give up on a huge mesh before it has built it.
 
 use std::borrow::Cow;
@@ -32,6 +32,15 @@ const MAX_CORNERS: usize = 1_000_000;
 
 /// The mesh has the vertices that its faces use, in the order of their first use.
 pub(super) fn read(file: &[u8], max_bytes: usize) -> Result<Mesh, LevelError> {
+    read_with_materials(file, max_bytes, |_, _| {})
+}
+
+/// Also calls `on_material` with each material that is taken up, and the number of triangles before it.
+pub(super) fn read_with_materials(
+    file: &[u8],
+    max_bytes: usize,
+    mut on_material: impl FnMut(&str, usize),
+) -> Result<Mesh, LevelError> {
     if file.len() > MAX_ASSET_BYTES {
         return Err(LevelError::TooLarge);
     }
@@ -55,6 +64,9 @@ pub(super) fn read(file: &[u8], max_bytes: usize) -> Result<Mesh, LevelError> {
                     });
                 }
                 add_face(&mut mesh, &face).ok_or_else(|| broken(CONCAVE))?;
+            }
+            Some(word) if word.eq_ignore_ascii_case("usemtl") => {
+                on_material(statement.trim_start()[word.len()..].trim(), mesh.triangles.len());
             }
             _ => {}
         }

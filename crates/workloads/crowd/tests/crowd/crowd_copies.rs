@@ -28,7 +28,11 @@ fn bustle(agents: usize) -> CrowdRig {
         };
         rig.send(Agent::at(start).radius([0.3, 0.45][index % 2]).tag(index as u64), goal);
     }
-    rig.issue(Command::Plan(7, PathRequest { from: at(1.0, 1.0), to: at(88.0, 88.0), radius: 0.0 })).unwrap();
+    rig.issue(Command::Plan(
+        7,
+        PathRequest { from: at(1.0, 1.0), to: at(88.0, 88.0), radius: 0.0, routing: Default::default() },
+    ))
+    .unwrap();
     rig
 }
 

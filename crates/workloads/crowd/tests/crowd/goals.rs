@@ -152,14 +152,18 @@ fn a_request_is_answered_once_with_a_path_round_the_obstacles() {
     let mut rig = CrowdRig::new(rooms(1, &[1, 13]));
     rig.block(door(1.5));
     for (id, radius) in [(0, 0.4), (1, 0.6), (2, 0.3)] {
-        rig.issue(Command::Plan(id, PathRequest { from: at(2.0, 3.0), to: at(28.0, 3.0), radius })).unwrap();
+        rig.issue(Command::Plan(
+            id,
+            PathRequest { from: at(2.0, 3.0), to: at(28.0, 3.0), radius, routing: Default::default() },
+        ))
+        .unwrap();
     }
     rig.issue(Command::Settle(2)).unwrap();
     rig.run(1.0);
     let [Event::Planned(0, Some(route)), Event::Planned(1, None)] = &rig.events[..] else {
         panic!("{:?}", rig.events)
     };
-    let points = rig.meshes.values().next().unwrap().drape(route).unwrap();
+    let (points, _) = rig.meshes.values().next().unwrap().drape(&route.waypoints).unwrap();
     assert!(points.len() == 4 && points[1].distance(at(14.6, 13.4)) < 0.01, "{points:?}");
 }
 
@@ -168,8 +172,11 @@ fn a_long_search_ends_though_an_obstacle_moves_in_every_step() {
     let rows: Vec<_> =
         (0..2_401).map(|row| ["........", "@@@@@@@.", "........", ".@@@@@@@"][row % 4]).collect();
     let mut rig = CrowdRig::at_rate(grid(&rows), 240);
-    rig.issue(Command::Plan(0, PathRequest { from: at(0.5, 4.5), to: at(0.5, 2_400.5), radius: 0.3 }))
-        .unwrap();
+    rig.issue(Command::Plan(
+        0,
+        PathRequest { from: at(0.5, 4.5), to: at(0.5, 2_400.5), radius: 0.3, routing: Default::default() },
+    ))
+    .unwrap();
     let steps = (0..100).take_while(|_| {
         let cart = rig.block(Obstacle::cylinder(at(1.0, 0.5), 0.3, 1.0));
         rig.step();
@@ -212,7 +219,6 @@ fn bad_commands_are_refused_by_cause() {
         (Command::Move(vec![(agent, here)], Duration::ZERO), "an agent, not a marker"),
         (Command::AddObstacle(ObstacleId(0), Obstacle::cuboid(here, nan)), "not a finite number"),
         (Command::RemoveObstacle(ObstacleId(0)), "unknown obstacle"),
-        (Command::SetMesh(open(3)), "once"),
     ] {
         let refusal = rig.issue(command).unwrap_err().to_string();
         assert!(refusal.contains(cause), "{refusal:?} lacks {cause:?}");

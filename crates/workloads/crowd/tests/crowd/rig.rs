@@ -1,18 +1,23 @@
 //! A crowd that is driven as a runner drives one, with each command going through its encoding.
 
 use fogline_crowd::{
-    Agent, Command, Crowd, CrowdDescription, Event, Goal, Member, NavMesh, Obstacle, ObstacleId,
+    Agent, Area, BakeSettings, Command, Crowd, CrowdDescription, Event, Goal, Link, LinkId, Member, NavMesh,
+    NavMeshBuilder, Obstacle, ObstacleId,
 };
 use fogline_protocol::{Motion, ObjectId};
 use fogline_simulation::{Assets, Description, Refused, Simulation};
 use glam::Vec3;
 
+/// The area of a map's `S` cells.
+pub const SWAMP: Area = Area(3);
+
 pub fn grid(rows: &[impl AsRef<str>]) -> NavMesh {
     let lines: Vec<_> = rows.iter().map(AsRef::as_ref).collect();
-    NavMesh::from_grid(
-        format!("height {}\nwidth {}\nmap\n{}", lines.len(), lines[0].len(), lines.join("\n")).as_bytes(),
-    )
-    .unwrap()
+    let mut builder = NavMeshBuilder::new(&BakeSettings::default()).unwrap();
+    builder.set_material_area("s", SWAMP).unwrap();
+    let map = format!("height {}\nwidth {}\nmap\n{}", lines.len(), lines[0].len(), lines.join("\n"));
+    builder.add_file(map.as_bytes()).unwrap();
+    builder.bake().unwrap()
 }
 
 pub fn open(side: usize) -> NavMesh {
@@ -85,6 +90,31 @@ impl CrowdRig {
         ObstacleId(self.obstacles)
     }
 
+    pub fn link(&mut self, id: u32, link: Link) {
+        self.issue(Command::AddLink(LinkId(id), link.into())).unwrap();
+    }
+
+    /// A rig that carries on from this one's checkpoint.
+    pub fn copy(&self) -> Self {
+        let crowd = Crowd::load(self.crowd.checkpoint().unwrap(), &self.meshes, self.tick_hz).unwrap();
+        Self {
+            crowd,
+            meshes: self.meshes.clone(),
+            events: self.events.clone(),
+            ids: self.ids.clone(),
+            ..*self
+        }
+    }
+
+    /// Runs for a while, and checks that a copy does just the same.
+    #[track_caller]
+    pub fn run_beside_a_copy(&mut self, seconds: f32) {
+        let mut copy = self.copy();
+        self.run(seconds);
+        copy.run(seconds);
+        assert!(self.ids.iter().all(|id| self.motion(*id) == copy.motion(*id)) && self.events == copy.events);
+    }
+
     pub fn step(&mut self) {
         let mut events = Vec::new();
         self.crowd.step(&mut |_, motion| assert!(motion.is_finite()), &mut events);
@@ -112,11 +142,14 @@ impl CrowdRig {
         self.motion(id).pose.position
     }
 
-    /// What an agent has told of: `a` for each arrival, and `n` for each "no path".
+    /// What an agent has told of: `a` for each arrival, `n` for each "no path", and brackets round each link.
     pub fn event_codes(&self, agent: ObjectId) -> String {
         let told = self.events.iter().filter_map(|event| match event {
             Event::Advanced(id, progress) if *id == agent => {
                 Some(if progress.is_blocked { 'n' } else { 'a' })
+            }
+            Event::Traversed(id, traversal) if *id == agent => {
+                Some(if traversal.is_under_way() { '(' } else { ')' })
             }
             _ => None,
         });

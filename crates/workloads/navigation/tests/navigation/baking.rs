@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use fogline_navigation::{BakeSettings, Heightfield, NavMeshError, RectMesh};
+use fogline_navigation::{Area, BakeSettings, Baker, Heightfield, NavMeshError, RectMesh};
 use glam::Vec3;
 
 use crate::{length, path};
@@ -8,13 +8,13 @@ use crate::{length, path};
 type Triangles = Vec<[Vec3; 3]>;
 
 /// A surface that faces up, and goes from one height to another along X.
-fn ramp([left, right]: [f32; 2], [near, far]: [f32; 2], [from, to]: [f32; 2]) -> Triangles {
+pub fn ramp([left, right]: [f32; 2], [near, far]: [f32; 2], [from, to]: [f32; 2]) -> Triangles {
     let [a, b, c, d] =
         [[left, from, near], [left, from, far], [right, to, far], [right, to, near]].map(Vec3::from);
     vec![[a, b, c], [a, c, d]]
 }
 
-fn floor(xs: [f32; 2], zs: [f32; 2], height: f32) -> Triangles {
+pub fn floor(xs: [f32; 2], zs: [f32; 2], height: f32) -> Triangles {
     ramp(xs, zs, [height; 2])
 }
 
@@ -22,12 +22,14 @@ fn flipped(triangles: Triangles) -> Triangles {
     triangles.into_iter().map(|[a, b, c]| [a, c, b]).collect()
 }
 
-fn bake(parts: &[Triangles]) -> Result<Heightfield, NavMeshError> {
-    Heightfield::bake(&parts.concat(), &BakeSettings::default())
+fn bake(parts: &[Triangles]) -> Result<Arc<Heightfield>, NavMeshError> {
+    let mut baker = Baker::new(&BakeSettings::default())?;
+    baker.add_triangles(parts.concat(), vec![Area::GROUND])?;
+    baker.bake()
 }
 
 fn mesh(parts: &[Triangles]) -> RectMesh {
-    RectMesh::new(Arc::new(bake(parts).unwrap()), 0.4)
+    RectMesh::new(bake(parts).unwrap(), 0.4)
 }
 
 /// Two floors, joined by a ramp of this run.
@@ -90,7 +92,7 @@ fn a_wall_with_no_thickness_blocks_and_so_does_a_low_ceiling() {
 fn the_top_of_a_ceiling_is_no_ground_but_a_level_wound_the_other_way_has_some() {
     let square = |height| floor([0.0, 10.0], [0.0, 10.0], height);
     let heights =
-        |parts: &[Triangles]| mesh(parts).quads().map(|(corners, _)| corners[0].y).fold(f32::MIN, f32::max);
+        |parts: &[Triangles]| mesh(parts).quads().map(|(corners, ..)| corners[0].y).fold(f32::MIN, f32::max);
     assert_eq!([heights(&[square(1.0), flipped(square(5.0))]), heights(&[flipped(square(2.0))])], [1.0, 2.0]);
 }
 
@@ -120,8 +122,7 @@ fn a_level_with_no_ground_or_past_a_limit_is_refused() {
     let storeys: Vec<_> =
         (0..100).map(|storey| floor([0.0, 500.0], [0.0, 500.0], 3.0 * storey as f32)).collect();
     assert!(error(&storeys).contains("too many layers"));
-    let refused =
-        Heightfield::bake(&two_floors().concat(), &BakeSettings::default().headroom(f32::NAN)).unwrap_err();
+    let refused = Baker::new(&BakeSettings::default().headroom(f32::NAN)).unwrap_err();
     assert!(refused.to_string().starts_with("the headroom is NaN"));
     assert_eq!(bake(&[floor([0.0, 1_500.0], [0.0, 9.0], 0.0)]).unwrap().cell_size(), 0.5);
 }
@@ -131,7 +132,7 @@ fn a_stored_field_gives_the_same_mesh_and_a_damaged_one_never_panics() {
     let field = bake(&two_floors()).unwrap();
     let bytes = field.encode();
     let copy = Heightfield::decode(&bytes).unwrap();
-    assert!(RectMesh::new(copy.into(), 0.4).quads().eq(RectMesh::new(field.into(), 0.4).quads()));
+    assert!(RectMesh::new(copy.into(), 0.4).quads().eq(RectMesh::new(field, 0.4).quads()));
     let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
     for round in 0..400 {
         let mut damaged = bytes.clone();

@@ -1,4 +1,4 @@
-use fogline_navigation::{Heightfield, NavMeshError};
+use fogline_navigation::NavMeshError;
 use fogline_simulation::{Grid, GridError};
 
 use crate::map;
@@ -8,7 +8,7 @@ const ROWS: [&str; 3] = [".G@O", "STW.", "...."];
 fn error(text: &str) -> String {
     Grid::read(text.as_bytes())
         .map_err(NavMeshError::from)
-        .and_then(|grid| Heightfield::from_grid(&grid))
+        .and_then(crate::bake_grid)
         .unwrap_err()
         .to_string()
 }

@@ -1,64 +1,29 @@
-//! An AI group: its agents, markers and obstacles, and what happens to them.
+//! An AI group: its agents and markers. The modules below have its events, its obstacles and the ways over its ground.
 
-use std::{collections::VecDeque, time::Duration};
+mod event;
+mod obstacles;
+mod routes;
 
-use fogline_crowd::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+pub use event::{AiEvent, PathId};
+use fogline_crowd::{Command, Crowd, CrowdDescription, Event, Gait, Member, Progress};
 use fogline_offload::Parts;
 use fogline_policy::PlanningMeter;
+use obstacles::Obstacles;
+pub use obstacles::obstacle_around;
+pub(crate) use obstacles::track_obstacles;
 
-use crate::{
-    Agent, Goal, GroupConfig, Marker, Mode, Motion, NavMesh, ObjectId, Obstacle, ObstacleId, Pose, Refused,
-    Vec3,
-};
+use crate::{Agent, Goal, GroupConfig, Marker, Mode, Motion, NavMesh, ObjectId, Pose, Refused, Vec3};
 
 /// Past this many unread events, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 262_144;
 
-/// Names a [path request](AiGroup::request_path) in its group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PathId(#[doc(hidden)] pub u64);
-
-/// Something that happened in an AI group.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum AiEvent {
-    /// An agent has reached its point or a point of its patrol, or has first reached the object that it follows. When
-    /// many agents share a goal, one that comes up against those already there has arrived too.
-    #[non_exhaustive]
-    Arrived {
-        /// The agent that has arrived.
-        agent: ObjectId,
-        /// How many times the agent has arrived under this goal, counting this time.
-        count: u32,
-    },
-    /// An agent cannot get to its goal, and stands still. It keeps the goal, and sets out if a path opens.
-    #[non_exhaustive]
-    NoPath {
-        /// The agent that has no path.
-        agent: ObjectId,
-    },
-    /// The answer to a [path request](AiGroup::request_path).
-    #[non_exhaustive]
-    Path {
-        /// The request that this answers.
-        request: PathId,
-        /// The path's points, from the start to the goal. `None` if there is no path.
-        points: Option<Vec<Vec3>>,
-    },
-}
-
-impl AiEvent {
-    pub(crate) fn of(agent: ObjectId, progress: Progress) -> Self {
-        if progress.is_blocked {
-            Self::NoPath { agent }
-        } else {
-            Self::Arrived { agent, count: progress.arrivals }
-        }
-    }
-}
-
 /// Agents that walk one navigation mesh, and move between the game and a worker together. They meet nothing of
-/// another group.
+/// another group, but for the bodies that they are [told to avoid](crate::Session::avoid_bodies).
 ///
 /// A command is checked at once, and takes effect in the next frame, or a round trip and a small buffer
 /// later while the group is offloaded. Poses and events describe what is on screen.
@@ -66,13 +31,16 @@ impl AiEvent {
 pub struct AiGroup {
     pub(crate) parts: Parts<Crowd>,
     mesh: NavMesh,
+    /// The meshes that have been replaced whole, by generation, for as long as a path on one may yet be read.
+    old_meshes: BTreeMap<u32, NavMesh>,
     mode: Mode,
     tick_hz: u32,
     planning: PlanningMeter,
     /// The time that the last frame spent on planning routes, in [`Mode::Paths`].
     pub(crate) last_planning: Duration,
     unread: VecDeque<Event>,
-    obstacles_made: u64,
+    obstacles: Obstacles,
+    links_made: u32,
     requests_made: u64,
 }
 
@@ -83,12 +51,14 @@ impl AiGroup {
         Ok(Self {
             parts,
             mesh: mesh.clone(),
+            old_meshes: BTreeMap::new(),
             mode: config.mode,
             tick_hz: config.tick_hz,
             planning: PlanningMeter::default(),
             last_planning: Duration::ZERO,
             unread: VecDeque::new(),
-            obstacles_made: 0,
+            obstacles: Obstacles::default(),
+            links_made: 0,
             requests_made: 0,
         })
     }
@@ -99,7 +69,7 @@ impl AiGroup {
         while let Some(event) = self.parts.next_event() {
             let walking = self.parts.local.as_mut().and_then(|local| local.simulation_mut());
             if let (Event::Planned(request, route), Some(crowd)) = (&event, walking)
-                && crowd.on_delegated_route(*request, route.as_deref())
+                && crowd.on_delegated_route(*request, route.as_ref().map(|route| &route.waypoints[..]))
             {
                 continue;
             }
@@ -107,6 +77,13 @@ impl AiGroup {
                 self.unread.pop_front();
             }
             self.unread.push_back(event);
+        }
+        let is_path = |event: &Event| matches!(event, Event::Planned(..));
+        if !self.old_meshes.is_empty()
+            && !self.description().has_requests()
+            && !self.unread.iter().any(is_path)
+        {
+            self.old_meshes.clear();
         }
         let Parts { movable, local, .. } = &mut self.parts;
         if let (Mode::Paths, Some(crowd)) =
@@ -131,6 +108,11 @@ impl AiGroup {
 
     pub(crate) fn is_worth_a_worker(&self) -> bool {
         self.mode != Mode::Paths || self.planning.is_worth_a_worker()
+    }
+
+    /// The group as its commands so far have made it. Each part has the same mesh, costs, links and obstacles.
+    fn description(&self) -> &CrowdDescription {
+        self.parts.movable.intended()
     }
 
     fn add(&mut self, member: Member) -> Result<ObjectId, Refused> {
@@ -181,38 +163,6 @@ impl AiGroup {
         self.parts.issue(Command::Move(vec![(marker, position.into())], within))
     }
 
-    /// Blocks some ground. Agents whose route it crosses plan again, and agents that stand there are shoved aside.
-    pub fn add_obstacle(&mut self, obstacle: Obstacle) -> Result<ObstacleId, Refused> {
-        let id = ObstacleId(self.obstacles_made);
-        self.parts.issue(Command::AddObstacle(id, obstacle))?;
-        self.obstacles_made += 1;
-        Ok(id)
-    }
-
-    /// Removes an obstacle. Agents that had no path, or that may now have a shorter one, plan again.
-    pub fn remove_obstacle(&mut self, id: ObstacleId) -> Result<(), Refused> {
-        self.parts.issue(Command::RemoveObstacle(id))
-    }
-
-    /// Asks for the shortest path round the obstacles, for something that the game walks itself. It is found wherever
-    /// the group runs, and comes as one [`AiEvent::Path`]. Its ends move to walkable ground, as in [`Self::set_goal`].
-    pub fn request_path(
-        &mut self,
-        from: impl Into<Vec3>,
-        to: impl Into<Vec3>,
-        radius: f32,
-    ) -> Result<PathId, Refused> {
-        let id = self.requests_made;
-        self.parts.issue(Command::Plan(id, PathRequest { from: from.into(), to: to.into(), radius }))?;
-        self.requests_made += 1;
-        Ok(PathId(id))
-    }
-
-    /// The navigation mesh that the group was made with.
-    pub fn navmesh(&self) -> &NavMesh {
-        &self.mesh
-    }
-
     /// Where to draw an agent or a marker: the position is that of its feet, and its +Z points the way that it is
     /// going. `None` until its spawn has taken effect, and once its removal has.
     pub fn pose(&self, id: ObjectId) -> Option<Pose> {
@@ -252,17 +202,16 @@ impl AiGroup {
     /// The oldest event that the game has not read. Each comes in the frame that shows it, and only once.
     pub fn next_event(&mut self) -> Option<AiEvent> {
         loop {
-            match self.unread.pop_front()? {
+            let event = self.unread.pop_front()?;
+            match event {
                 Event::Advanced(agent, reached) => {
                     let now = self.parts.owner_of(agent).intended().member(agent);
                     if now.is_some_and(|(.., progress)| progress.goal == reached.goal) {
-                        return Some(AiEvent::of(agent, reached));
+                        return AiEvent::of_agent(&event);
                     }
                 }
-                Event::Planned(request, route) => {
-                    let points = route.and_then(|route| self.mesh.drape(&route));
-                    return Some(AiEvent::Path { request: PathId(request), points });
-                }
+                Event::Traversed(..) => return AiEvent::of_agent(&event),
+                Event::Planned(request, route) => return Some(self.path_event(PathId(request), route)),
             }
         }
     }
