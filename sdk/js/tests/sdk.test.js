@@ -65,6 +65,51 @@ for (const pin of ["local", "thread"]) {
     });
     assert.ok(widest > 1.5, `${widest} m`);
   });
+
+  test(`an agent jumps a gap, and a level changes under it, pinned ${pin}`, async (context) => {
+    const session = await start(context);
+    const slab = { kind: "heightfield", heights: new Float32Array(4), columns: 2, width: 10, depth: 10 };
+    const builder = session.navMeshBuilder();
+    builder.addLevel(slab);
+    builder.addLevel(slab, { position: at(13, 0, 0), area: 2 });
+    builder.addVolume({ kind: "prism", corners: [at(-1, 0, 2), at(1, 0, 2), at(1, 0, 5), at(-1, 0, 5)], bottom: -1, top: 1 }, 31);
+    const mesh = builder.bake();
+    const [from, to, costs] = [at(3, 0, 0), at(11, 0, 0), { 2: 4, 31: "forbidden" }];
+    const jump = { from: at(4.5, 0, 0), to: at(8.5, 0, 0), seconds: 0.25 };
+    const query = mesh.query({ radius: 0.3, costs, links: [jump], allowsPartial: true });
+    assert.deepEqual([Math.round(10 * query.path(from, to).cost), query.path(from, to).links, query.path(to, from).isPartial], [155, [{ point: 1, link: 0 }], true]);
+    assert.deepEqual([query.castRay(at(-4, 0, 3), at(4, 0, 3)).normal.x, query.castRay(from, at(0, 0, 0)).normal, query.areaAt(to)], [-1, undefined, 2]);
+    assert.ok(query.randomPoint(to, 50).x > 8);
+
+    const crowd = session.addCrowd("crowd", mesh, { pin });
+    await until(session, () => crowd.status().placement === pin);
+    assert.throws(() => crowd.addLink({ ...jump, cost: 0 }), /the cost of the link/);
+    assert.throws(() => crowd.addLink({ from, to: at(99, 0, 0) }), { reason: "linkOffMesh" });
+    crowd.setCosts(1, costs);
+    const link = crowd.addLink(jump);
+    const agent = crowd.spawn({ position: from, kind: 1 });
+    const kinds = [];
+    const untilArrived = () => until(session, () => kinds.push(...crowd.events().map(({ kind }) => kind)) && kinds.at(-1) === "arrived");
+    crowd.setGoal(agent, { kind: "goTo", point: to });
+    await untilArrived();
+    assert.deepEqual(kinds.splice(0), ["linkStarted", "linkEnded", "arrived"]);
+    crowd.removeLink(link);
+    builder.addLevel(slab, { position: at(6, 0, 0) });
+    crowd.setNavMesh(builder.bake());
+    crowd.setGoal(agent, { kind: "goTo", point: from });
+    await untilArrived();
+    assert.deepEqual(kinds, ["arrived"]);
+
+    const physics = session.addPhysics("crates");
+    physics.spawn({ kind: "kinematic", shape: box(1, 2, 3), position: at(7, 1, 0) });
+    crowd.avoidBodies(physics);
+    await until(session, () => {
+      const now = crowd.query(0.3);
+      const isBlocked = now.castRay(from, to).normal !== undefined;
+      now.dispose();
+      return isBlocked;
+    });
+  });
 }
 
 test("bad input gets an error that names the cause, and changes nothing", async (context) => {

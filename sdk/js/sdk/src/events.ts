@@ -36,7 +36,9 @@ export type CrowdEvent =
   | { kind: "arrived"; agent: ObjectId; count: number }
   | { kind: "noPath"; agent: ObjectId }
   /** The answer to `requestPath`. It has no points if there is no path. */
-  | { kind: "path"; request: number; points: Vec3[] };
+  | { kind: "path"; request: number; points: Vec3[]; links: abi.PathLink[]; isPartial: boolean }
+  | { kind: "linkStarted"; agent: ObjectId; link: number; from: Vec3; to: Vec3; seconds: number }
+  | { kind: "linkEnded"; agent: ObjectId; link: number };
 
 /** Takes all of a handle's events. `convert` returns undefined for those that are not wanted. */
 export function takeEvents<T>(library: Library, source: bigint, convert: (event: abi.Event, library: Library) => T | undefined): T[] {
@@ -99,7 +101,13 @@ export function crowdEvent(event: abi.Event, library: Library): CrowdEvent | und
       return { kind, agent: Number(event.object), count: Number(event.number) };
     case "noPath":
       return { kind, agent: Number(event.object) };
-    case "path":
-      return { kind, request: Number(event.number), points: library.readAll(abi.VEC3, event.points, event.pointCount) };
+    case "path": {
+      const points = library.readAll(abi.VEC3, event.points, event.pointCount);
+      return { kind, request: Number(event.number), points, links: library.readAll(abi.PATH_LINK, event.links, event.linkCount), isPartial: event.amount === 1 };
+    }
+    case "linkStarted":
+      return { kind, agent: Number(event.object), link: Number(event.number), from: event.point, to: event.vector, seconds: event.amount };
+    case "linkEnded":
+      return { kind, agent: Number(event.object), link: Number(event.number) };
   }
 }

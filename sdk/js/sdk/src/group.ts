@@ -2,7 +2,7 @@
 
 import * as abi from "./generated/abi.js";
 import { numberOf } from "./layout.js";
-import type { Library } from "./library.js";
+import { FoglineError, type Library } from "./library.js";
 import { type Motion, Motions, type ObjectId } from "./motions.js";
 
 export type GroupOptions = Partial<Pick<abi.GroupConfig, "priority" | "tickHz" | "pin" | "mode" | "isEssential">> & {
@@ -33,6 +33,12 @@ export abstract class Group {
     protected readonly handle: bigint,
     readonly name: string,
   ) {}
+
+  /** The handle of another group, which must be of the same session. */
+  protected handleOf(other: Group): bigint {
+    if (other.library !== this.library) throw new FoglineError("the group belongs to another session", "badHandle");
+    return other.handle;
+  }
 
   status(): GroupStatus {
     const status = this.library.get(abi.GROUP_STATUS, (functions, out) => functions.fogline_group_status(this.handle, out))!;

@@ -1,18 +1,19 @@
 // `@fogline/sdk`: physics and crowds that run in the page, in a Web Worker or on the platform, wherever keeps the frame rate.
 
-import * as abi from "../generated/abi.js";
+import type * as abi from "../generated/abi.js";
 import { groupConfig, type GroupOptions } from "../group.js";
 import { FoglineError } from "../library.js";
 import { BaseSession, type SessionOptions } from "../session.js";
-import type { Shape } from "../shapes.js";
-import { Crowd, NavMesh } from "./crowd.js";
+import { Crowd } from "./crowd.js";
 import { compileEngine } from "./module.js";
+import { type Level, NavMesh, NavMeshBuilder } from "./navigation.js";
 import { PhysicsGroup } from "./physics-group.js";
 
 export * from "../common.js";
 export type { CrowdEvent } from "../events.js";
 export type { Field, FieldId } from "../physics.js";
-export type { Agent, Crowd, Goal, NavMesh, ObstacleId } from "./crowd.js";
+export type { Agent, Crowd, Goal, ObstacleId, Routing } from "./crowd.js";
+export type { Area, AreaCosts, Level, Link, LinkId, NavMesh, NavMeshBuilder, NavQuery, Path, PieceId, QueryOptions, Volume } from "./navigation.js";
 export type { Cast, Character, CharacterOptions, Hit, PhysicsGroup } from "./physics-group.js";
 
 export class Session extends BaseSession {
@@ -34,11 +35,19 @@ export class Session extends BaseSession {
   }
 
   /** Finds where agents can walk on a level. A large one takes seconds. */
-  bakeNavMesh(level: Extract<Shape, { kind: "mesh" | "heightfield" }>, settings: Partial<abi.BakeSettings> = {}): NavMesh {
-    const { library } = this;
-    const defaults = library.get(abi.BAKE_SETTINGS, (functions, out) => functions.fogline_bake_settings_init(out));
-    const bake = (level: bigint): bigint => library.make((functions, out) => functions.fogline_navmesh_bake(level, library.struct(abi.BAKE_SETTINGS, { ...defaults, ...settings }), out));
-    return new NavMesh(library, this.shapes.with((handleOf) => bake(handleOf(level))));
+  bakeNavMesh(level: Level, settings: Partial<abi.BakeSettings> = {}): NavMesh {
+    const builder = this.navMeshBuilder(settings);
+    try {
+      builder.addLevel(level);
+      return builder.bake();
+    } finally {
+      builder.dispose();
+    }
+  }
+
+  /** Starts a level that has areas, or that changes. */
+  navMeshBuilder(settings: Partial<abi.BakeSettings> = {}): NavMeshBuilder {
+    return new NavMeshBuilder(this.library, this.shapes, settings);
   }
 
   /** Reads a mesh that has been baked, by any of Fogline's SDKs. */
