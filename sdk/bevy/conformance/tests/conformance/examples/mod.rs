@@ -148,8 +148,10 @@ fn play(mut game: Game, waits: Option<u32>, seconds: f32) -> (u32, [Outcome; 2])
     let offloaded = outcome(&mut game);
     game.kill_worker();
     game.play(2.0);
-    assert!(game.platform.is_none() || game.is_all(false));
-    (waited, [offloaded, outcome(&mut game)])
+    let resumed = outcome(&mut game);
+    // A context that is asleep hears from its worker once a second, so it takes longer to miss it.
+    assert!(game.until(|game| game.platform.is_none() || game.is_all(false)) <= 4 * 60);
+    (waited, [offloaded, resumed])
 }
 
 /// Moves the bodies by up to 0.1 mm, differently for each `run`.
