@@ -31,7 +31,9 @@ mod step;
 use bevy::{app::MainScheduleOrder, prelude::*};
 use bevy_rapier3d::prelude::PhysicsSet;
 pub use components::{Controlled, KeepLocal, Pinned, Priority, Sheddable};
-pub use crowd::{CrowdEvent, CrowdSettings, NavAgent, NavGoal};
+pub use crowd::{
+    AvoidedBodies, CrowdEvent, CrowdSettings, NavAgent, NavArea, NavCosts, NavGoal, NavLink, NavVolume,
+};
 pub use describe::LocalReason;
 /// The SDK, whose session the plug-in runs.
 pub use fogline_sdk as sdk;

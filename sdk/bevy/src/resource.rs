@@ -73,6 +73,10 @@ impl Fogline {
         self.crowd
     }
 
+    pub(crate) fn crowd_mut(&mut self) -> Option<&mut fogline_sdk::AiGroup> {
+        self.session.ai_mut(self.crowd?).ok()
+    }
+
     /// Where a Rapier context runs, why, and with what lag.
     pub fn status(&self, context: Entity) -> Option<GroupStatus> {
         self.session.status(self.group(context)?).ok()

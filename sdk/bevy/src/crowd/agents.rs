@@ -6,9 +6,9 @@ use bevy::{
     platform::collections::{HashMap, HashSet},
     prelude::*,
 };
-use fogline_sdk::{Agent, AiEvent, AiGroup, Goal, GroupId, Marker, ObjectId, Refused};
+use fogline_sdk::{Agent, AiEvent, AiGroup, Goal, Marker, ObjectId, Refused};
 
-use super::{CrowdEvent, NavAgent, NavGoal};
+use super::{CrowdEvent, NavAgent, NavGoal, baking::MeshRevision};
 use crate::{
     Fogline,
     convert::{ToBevy, ToSdk},
@@ -27,11 +27,10 @@ struct Member {
 
 #[derive(Debug, Default)]
 pub(super) struct Roster {
-    group: Option<GroupId>,
     members: HashMap<Entity, Member>,
     /// The markers of the targets that are not agents, each with where it was last sent.
     markers: HashMap<Entity, (ObjectId, Vec3)>,
-    /// The agents that have reached their point. They are not told so again in a new group.
+    /// The agents that have reached their point. One that is added again, for a new radius, is not told so twice.
     arrived: HashSet<Entity>,
 }
 
@@ -43,6 +42,7 @@ impl Member {
         entity: Entity,
         agent: NavAgent,
         translation: Vec3,
+        has_new_mesh: bool,
     ) -> Result<(), Refused> {
         let old = std::mem::replace(&mut self.agent, agent);
         let has_moved = std::mem::replace(&mut self.left, translation) != translation;
@@ -51,9 +51,10 @@ impl Member {
             crowd.remove(id)?;
         }
         match self.id {
-            None if has_moved || old != agent => {
-                let NavAgent { radius, speed, acceleration, .. } = agent;
-                let spawned = Agent::at(feet).radius(radius).speed(speed).acceleration(acceleration);
+            None if has_moved || has_new_mesh || old != agent => {
+                let NavAgent { radius, speed, acceleration, routing, .. } = agent;
+                let spawned =
+                    Agent::at(feet).radius(radius).speed(speed).acceleration(acceleration).routing(routing);
                 self.goal = None;
                 self.id = Some(crowd.spawn(spawned.tag(entity.to_bits()))?);
             }
@@ -61,6 +62,9 @@ impl Member {
             Some(id) => {
                 if old != agent {
                     crowd.set_speed(id, agent.speed, agent.acceleration)?;
+                }
+                if old.routing != agent.routing {
+                    crowd.set_routing(id, agent.routing)?;
                 }
                 if has_moved {
                     crowd.teleport(id, feet)?;
@@ -104,14 +108,10 @@ pub(super) fn sync(
     mut agents: Query<(Entity, &NavAgent, Ref<NavGoal>, &mut Transform)>,
     targets: Query<&GlobalTransform>,
     time: Res<Time>,
+    mesh: Res<MeshRevision>,
     mut events: MessageWriter<CrowdEvent>,
 ) {
-    let Some(group) = fogline.crowd else { return };
-    let Ok(crowd) = fogline.session.ai_mut(group) else { return };
-    if roster.group.replace(group) != Some(group) {
-        roster.members.clear();
-        roster.markers.clear();
-    }
+    let Some(crowd) = fogline.crowd_mut() else { return };
     let place = |target| targets.get(target).ok().map(GlobalTransform::translation);
     for (_, gone) in roster.members.extract_if(|entity, _| !agents.contains(*entity)) {
         _ = gone.id.map(|id| crowd.remove(id));
@@ -122,8 +122,12 @@ pub(super) fn sync(
         let new = || Member { id: None, agent: *agent, goal: None, left: Vec3::NAN };
         let member = roster.members.entry(entity).or_insert_with(new);
         let is_placed_by_game = member.left != transform.translation;
-        refusals
-            .extend(member.update(crowd, entity, *agent, transform.translation).err().map(|it| (entity, it)));
+        refusals.extend(
+            member
+                .update(crowd, entity, *agent, transform.translation, mesh.is_changed())
+                .err()
+                .map(|it| (entity, it)),
+        );
         if let Some(pose) = member.id.and_then(|id| crowd.pose(id)).filter(|_| !is_placed_by_game) {
             member.left = pose.position.to_bevy() + Vec3::Y * agent.height;
             // The SDK's agents face +Z, and Bevy's forward is -Z.
@@ -173,6 +177,18 @@ pub(super) fn sync(
                 }
             }
             AiEvent::NoPath { agent, .. } => _ = events.write_batch(entity(agent).map(CrowdEvent::NoPath)),
+            AiEvent::LinkStarted { agent, tag, duration, .. } => {
+                let pair = entity(agent).zip(Entity::try_from_bits(tag));
+                events.write_batch(pair.map(|(agent, link)| CrowdEvent::LinkStarted {
+                    agent,
+                    link,
+                    duration,
+                }));
+            }
+            AiEvent::LinkEnded { agent, tag, .. } => {
+                let pair = entity(agent).zip(Entity::try_from_bits(tag));
+                events.write_batch(pair.map(|(agent, link)| CrowdEvent::LinkEnded { agent, link }));
+            }
             _ => {}
         }
     }

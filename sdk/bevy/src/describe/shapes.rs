@@ -38,7 +38,7 @@ impl Shapes {
     }
 
     /// The SDK's shape, and its pose in the collider's space.
-    pub(super) fn convert(&mut self, shape: &SharedShape) -> Result<(Pose, Shape), LocalReason> {
+    pub(crate) fn convert(&mut self, shape: &SharedShape) -> Result<(Pose, Shape), LocalReason> {
         let hull = |hull: &ConvexPolyhedron| Shape::hull(hull.points().iter().map(|point| point.to_sdk()));
         let cuboid = |half_extents: Vec3| Shape::cuboid(2.0 * half_extents.to_sdk());
         let centred = match shape.as_typed_shape() {
