@@ -108,14 +108,61 @@ namespace Fogline
             return id;
         }
 
+        /// <summary>Says where a box is now. Agents steer round it while it moves, and routes go round it once it has come to rest.</summary>
+        public void MoveBox(ulong obstacle, Vec3 centre, Vec3 size, float yaw = 0) => Native.fogline_ai_move_box(Raw, obstacle, &centre, &size, yaw).Check();
+
+        /// <summary>The same for a cylinder.</summary>
+        public void MoveCylinder(ulong obstacle, Vec3 centre, float radius, float height) =>
+            Native.fogline_ai_move_cylinder(Raw, obstacle, &centre, radius, height).Check();
+
         public void RemoveObstacle(ulong obstacle) => Native.fogline_ai_remove_obstacle(Raw, obstacle).Check();
 
-        /// <summary>Asks for the shortest path round the obstacles. It comes as an event, with the number that this gives.</summary>
-        public ulong RequestPath(Vec3 from, Vec3 to, float radius)
+        /// <summary>Makes the agents avoid a group's dynamic and kinematic bodies that are on any of the layers. 0 ends that.</summary>
+        public void AvoidBodies(PhysicsGroup physics, uint layers = uint.MaxValue) => Native.fogline_ai_avoid_bodies(Raw, physics.Raw, layers).Check();
+
+        /// <summary>Gives it another mesh, such as a builder's after the level has changed. Only the tiles that differ go to a worker.</summary>
+        public void SetMesh(NavMesh mesh) => Native.fogline_ai_set_navmesh(Raw, mesh.Raw).Check();
+
+        /// <summary>Sets what each area costs one kind of agent, from 0 to 15.</summary>
+        public void SetCosts(uint kind, AreaCosts costs)
+        {
+            var each = costs.ToArray();
+            fixed (AreaCost* first = each) Native.fogline_ai_set_costs(Raw, kind, first, Native.Count(each), costs.Forbidden).Check();
+        }
+
+        /// <summary>Changes an agent's kind, and whether it takes partial paths. It keeps its goal.</summary>
+        public void SetRouting(ObjectId agent, uint kind, bool allowsPartial = false) =>
+            Native.fogline_ai_set_routing(Raw, agent, kind, (byte)(allowsPartial ? 1 : 0)).Check();
+
+        /// <summary>Adds a jump, a drop, a ladder or a lift, and gives its number.</summary>
+        public uint AddLink(NavLink link)
+        {
+            uint number;
+            link.RawSize = (uint)sizeof(NavLink);
+            Native.fogline_ai_add_link(Raw, &link, &number).Check();
+            return number;
+        }
+
+        /// <summary>An agent that is on the link still gets over.</summary>
+        public void SetLinkOpen(uint link, bool isOpen) => Native.fogline_ai_set_link_open(Raw, link, (byte)(isOpen ? 1 : 0)).Check();
+
+        /// <summary>An agent that is on the link still gets over.</summary>
+        public void RemoveLink(uint link) => Native.fogline_ai_remove_link(Raw, link).Check();
+
+        /// <summary>Asks for the cheapest path round the obstacles. It comes as an event, with the number that this gives.</summary>
+        public ulong RequestPath(Vec3 from, Vec3 to, float radius, uint kind = 0, bool allowsPartial = false)
         {
             ulong request;
-            Native.fogline_ai_request_path(Raw, &from, &to, radius, &request).Check();
+            Native.fogline_ai_request_path_with(Raw, &from, &to, radius, kind, (byte)(allowsPartial ? 1 : 0), &request).Check();
             return request;
+        }
+
+        /// <summary>A query that answers at once, with the group's costs, links and resting obstacles as they are now.</summary>
+        public NavQuery Query(float radius, uint kind = 0, bool allowsPartial = false)
+        {
+            ulong query;
+            Native.fogline_ai_query(Raw, radius, kind, (byte)(allowsPartial ? 1 : 0), &query).Check();
+            return new NavQuery(query);
         }
     }
 }

@@ -7,10 +7,10 @@ namespace Fogline
     {
         private readonly RawEvent raw;
 
-        internal Event(in RawEvent raw, Group? group, string name, string text, string site, ArraySegment<Vec3> points)
+        internal Event(in RawEvent raw, Group? group, string name, string text, string site, ArraySegment<Vec3> points, PathLink[] links)
         {
             this.raw = raw;
-            (Group, Name, Text, Site, Points) = (group, name, text, site, points);
+            (Group, Name, Text, Site, Points, Links) = (group, name, text, site, points, links);
         }
 
         public EventKind Kind => raw.Kind;
@@ -31,6 +31,8 @@ namespace Fogline
 
         public ulong Number => raw.Number;
 
+        public ulong Tag => raw.Tag;
+
         public Vec3 Point => raw.Point;
 
         public Vec3 Vector => raw.Vector;
@@ -47,6 +49,9 @@ namespace Fogline
 
         /// <summary>The next event of the same source overwrites them.</summary>
         public ArraySegment<Vec3> Points { get; }
+
+        /// <summary>The links that a path takes.</summary>
+        public PathLink[] Links { get; }
     }
 
     /// <summary>A session, or something in one. It has events of its own. Use it from one thread at a time.</summary>
@@ -68,8 +73,9 @@ namespace Fogline
             Native.Fits(ref points, raw.RawPointCount);
             var path = new ArraySegment<Vec3>(points, 0, (int)raw.RawPointCount);
             for (var at = 0; at < path.Count; at++) points[at] = ((Vec3*)raw.RawPoints)[at];
+            var links = new ReadOnlySpan<PathLink>(raw.RawLinks, (int)raw.RawLinkCount).ToArray();
             var group = Find(raw.RawGroup);
-            next = new Event(raw, group, group?.Name ?? Read(ref name, raw.RawName), Read(ref text, raw.RawText), Read(ref site, raw.RawSite), path);
+            next = new Event(raw, group, group?.Name ?? Read(ref name, raw.RawName), Read(ref text, raw.RawText), Read(ref site, raw.RawSite), path, links);
             return true;
         }
 

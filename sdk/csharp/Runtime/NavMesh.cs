@@ -95,7 +95,7 @@ namespace Fogline
         /// <summary>It lasts for as long as any group walks on it.</summary>
         public void Dispose() => Native.fogline_release(Raw);
 
-        private static BakeSettings Sized(BakeSettings? settings)
+        internal static BakeSettings Sized(BakeSettings? settings)
         {
             var sized = settings ?? BakeSettings.Default;
             sized.RawSize = (uint)sizeof(BakeSettings);

@@ -23,6 +23,7 @@ internal static class Offline
         Bodies(session);
         OwnEngine(session);
         Agents(session);
+        Routes(session);
         session.Dispose();
         session.Dispose();
         Fails(Result.BadHandle, "", () => sparks.SetObjects(1));
@@ -133,5 +134,58 @@ internal static class Offline
         That(Await([session], group, EventKind.Path) is { Points.Count: > 2 } answer && answer.Number == request);
         group.Remove(agent);
         Until([session], () => group.GoalOf(agent) == null);
+    }
+
+    private static void Routes(Session session)
+    {
+        using var slab = Shape.Level([new(0, 0, 0), new(0, 0, 10), new(10, 0, 10), new(10, 0, 0)], [0, 1, 2, 0, 2, 3]);
+        using var builder = new NavMeshBuilder();
+        builder.SetMaterialArea("Mud", 2);
+        builder.AddFile("v 13 0 0\nv 13 0 10\nv 23 0 10\nv 23 0 0\nusemtl mud\nf 1 2 3 4\n"u8);
+        builder.AddLevel(slab);
+        builder.MarkBox(3, new Vec3(5, 0, 1), new Vec3(2, 1, 2));
+        builder.MarkPrism(4, [new(0, 0, 8), new(2, 0, 8), new(0, 0, 10)], -1, 1);
+        That(builder.Remove(builder.MarkCylinder(5, new Vec3(8, 0, 5), 1, 1)) && !builder.Remove(99));
+        using var mesh = builder.Bake();
+        var (start, goal) = (new Vec3(8, 0, 5), new Vec3(16, 0, 5));
+        var jump = NavLink.Between(new Vec3(9.5f, 0, 5), new Vec3(13.5f, 0, 5)) with { Tag = 8, HasSeconds = true, Seconds = 0.25 };
+        var costs = new AreaCosts().Cost(2, 4).Forbid(3);
+        using (var query = new NavQuery(mesh, 0.3f, costs, [jump], allowsPartial: true))
+        {
+            That(query.Path(start, goal) is { Cost: > 15.4f and < 15.6f, IsPartial: false, Links: [{ Link: 0, Point: 1 }] } && query.Path(goal, start)!.IsPartial);
+            That(query.CastRay(new Vec3(1, 0, 1), new Vec3(9, 0, 1), out var normal) is { X: > 3.6f and < 3.8f } && normal.X == -1);
+            That(query.AreaAt(goal) == 2 && query.AreaAt(start) == 0 && query.RandomPoint(goal, 50, 1)?.X > 13);
+        }
+
+        using var group = session.AddAi("routes", mesh);
+        using var physics = session.AddPhysics("crates");
+        group.SetCosts(1, costs);
+        Fails(Result.Refused, "the cost of area 2", () => group.SetCosts(1, new AreaCosts().Cost(2, 0)), Cause.OutOfRange);
+        Fails(Result.Refused, "the end of the link", () => group.AddLink(NavLink.Between(start, new Vec3(99, 0, 0))), Cause.LinkOffMesh);
+        var link = group.AddLink(jump with { IsClosed = true });
+        var agent = group.Spawn(Agent.At(start) with { Kind = 1, AllowsPartial = true });
+        group.SetGoal(agent, Goal.GoTo(goal));
+        That(Await([session], group, EventKind.NoPath).Object == agent && group.MotionOf(agent)?.Pose.Position.X > 9);
+        group.SetLinkOpen(link, true);
+        That(Await([session], group, EventKind.LinkStarted) is { Tag: 8, Amount: 0.25f, Vector.X: > 13 } && Await([session], group, EventKind.LinkEnded).Number == link);
+        group.RequestPath(start, goal, 0.3f, kind: 1);
+        That(Await([session], group, EventKind.Path).Links.Length == 1);
+        group.RemoveLink(link);
+        group.SetRouting(agent, 0);
+        builder.AddLevel(slab, Pose.At(7, 0, 0));
+        using (var bridged = builder.Bake()) group.SetMesh(bridged);
+
+        bool IsClear(Vec3 from, Vec3 to)
+        {
+            using var query = group.Query(0.3f);
+            return query.CastRay(from, to, out var normal) != null && normal.X == 0;
+        }
+        That(IsClear(start, goal));
+        group.MoveBox(group.AddCylinder(new Vec3(1, 0, 5), 0.5f, 2), new Vec3(12, 1, 5), new Vec3(1, 2, 3));
+        Until([session], () => !IsClear(start, goal));
+        using var ball = Shape.Sphere(1);
+        physics.Spawn(Body.Of(ball, Pose.At(18, 1, 8)) with { Kind = BodyKind.Kinematic });
+        group.AvoidBodies(physics);
+        Until([session], () => !IsClear(new Vec3(15, 0, 8), new Vec3(22, 0, 8)));
     }
 }
