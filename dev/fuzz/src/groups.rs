@@ -141,7 +141,7 @@ pub(crate) const CROWD: Target = Target {
             Command::SetRouting(id, Routing::default().kind(AgentKind(1))),
             Command::AddLink(
                 LinkId(0),
-                Link::new(from + Vec3::X, to).cost(Some(0.5)).is_two_way(true).into(),
+                Link::new(from, from + 0.4 * Vec3::X).cost(Some(0.5)).is_two_way(true).into(),
             ),
             Command::PlaceObstacle(ObstacleId(77), Obstacle::cylinder(from.midpoint(to), 0.5, 2.0)),
         ];

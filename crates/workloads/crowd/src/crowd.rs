@@ -301,7 +301,9 @@ impl Simulation for Crowd {
             Command::SetRouting(id, routing) => self.set_routing(id, routing),
             Command::Traverse(id, _) => {
                 self.follow_traversal(id);
-                effect(Effect::Touched(id));
+                // One that has just been resumed is now back where the screen has it, so there is nothing to blend.
+                let is_resumed = self.shown_positions.contains_key(&id);
+                effect(if is_resumed { Effect::Jumped(id) } else { Effect::Touched(id) });
             }
             Command::Add(id, member) => {
                 self.add_walker(id, self.point(member.position));

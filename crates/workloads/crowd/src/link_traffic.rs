@@ -197,9 +197,10 @@ impl Crowd {
         let share = traversal.share_nearest(shown.unwrap_or(walker.position(field)));
         let position = traversal.position(share);
         if shown.is_some_and(|shown| {
-            shown.distance(position) > ON_LINK_DISTANCE + traversal.from.distance(traversal.to) / 200.0
+            share >= 1.0
+                || shown.distance(position) > ON_LINK_DISTANCE + traversal.from.distance(traversal.to) / 200.0
         }) {
-            // The agent has landed and walked on, and the report of that was lost.
+            // The agent has landed and walked on, and the report of that was lost or is still to be applied.
             self.off_their_links.push(id);
             return Some(());
         }
