@@ -7,8 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_crowd::{
-    Agent, AgentKind, Area, AreaCosts, Crowd, Goal, Link, LinkId, NavMesh, Obstacle, ObstacleId, PathRequest,
-    Routing,
+    Agent, AgentKind, Area, AreaCosts, Crowd, Goal, NavMesh, Obstacle, ObstacleId, PathRequest, Routing,
 };
 use fogline_physics::{Blueprint, Body, Level, PhysicsSimulation, Shape};
 use fogline_protocol::{ObjectId, Pose, lease::Commands};
@@ -139,10 +138,6 @@ pub(crate) const CROWD: Target = Target {
                 AreaCosts::default().cost(Area::GROUND, 2.0).forbid(Area(1)).into(),
             ),
             Command::SetRouting(id, Routing::default().kind(AgentKind(1))),
-            Command::AddLink(
-                LinkId(0),
-                Link::new(from, from + 0.4 * Vec3::X).cost(Some(0.5)).is_two_way(true).into(),
-            ),
             Command::PlaceObstacle(ObstacleId(77), Obstacle::cylinder(from.midpoint(to), 0.5, 2.0)),
         ];
         script::<fogline_crowd::CrowdDescription>(stored!("crowd/tests/crowd/crowd-v1.bin"), &commands)
