@@ -36,7 +36,11 @@ test-ports: tools
 # Makes every package for this machine, and uses them outside the checkout.
 test-packages: tools
 	scripts/install-debian-packages.sh pkg-config
-	for kind in c nuget unity npm crates; do $(timed) "the package: $$kind" scripts/package.sh $$kind || exit; done
+	$(timed) "the C archive" scripts/package.sh c
+	$(timed) "the NuGet package" scripts/package.sh nuget
+	$(timed) "the Unity package" scripts/package.sh unity
+	$(timed) "the npm packages" scripts/package.sh npm
+	$(timed) "the crates" scripts/package.sh crates
 	$(timed) "using the packages" scripts/test-packages.sh
 
 # The Dockerfile, and the long cluster tests: faults, each tool's upgrades, and an upgrade from the last release. They need root.
