@@ -5,7 +5,7 @@
 #   scripts/package.sh nuget        the NuGet package, with the library of each C archive that is there
 #   scripts/package.sh unity        the Unity package, likewise
 #   scripts/package.sh npm          the browser packages
-#   scripts/package.sh crates       the workspace's crates, each verified against the packages of the others
+#   scripts/package.sh crates       the crates, each verified against the packages of its dependencies
 #
 # `c` also runs on macOS, and in Git's shell on Windows.
 set -euo pipefail
@@ -147,10 +147,17 @@ package_npm() {
 
 package_crates() {
     # Cargo takes a registry's crate never to change, so in the same folder it would verify against the last run's.
-    local built=$work/built
+    local built=$work/built folder name patches=()
     # A packaged crate lacks the workspace's profiles, and debug information for all of them takes over 12 GB.
-    export CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
-    cargo package --target-dir "$built" --locked --workspace --exclude fogline-lab --exclude fogline-testkit --exclude fogline-fuzz "$@"
+    export CARGO_TARGET_DIR=$built CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+    cargo package --locked --workspace --exclude fogline-lab --exclude fogline-testkit --exclude fogline-fuzz "$@"
+    # The Bevy plug-in has a workspace of its own, so it is told where the packages of its dependencies are.
+    for folder in "$built"/package/fogline-*/; do
+        name=$(basename "$folder")
+        patches+=(--config "patch.crates-io.${name%-*}.path='$folder'")
+    done
+    cargo package --manifest-path sdk/bevy/Cargo.toml --package fogline-bevy --exclude-lockfile "${patches[@]}" "$@"
+    cargo package --manifest-path sdk/guest/Cargo.toml --locked "$@"
     rm -rf "$out/crates"
     mkdir "$out/crates"
     cp "$built"/package/*.crate "$out/crates"
